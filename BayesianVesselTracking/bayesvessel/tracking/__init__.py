@@ -1,0 +1,1 @@
+"""Tracking one vessel from a click. Importing this package does not import Numba."""

@@ -1,0 +1,11 @@
+import os
+from pathlib import Path
+
+from hypothesis import settings
+
+# Every kernel runs with bounds checks. Numba's cache does not record that, so those builds are kept apart.
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
+os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parent / "__pycache__" / "numba")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
