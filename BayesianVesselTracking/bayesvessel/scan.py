@@ -60,7 +60,7 @@ class Scan:
 
     def contains(self, ras: ArrayLike) -> Array:
         ijk = self.to_ijk(ras)
-        return ((ijk >= -0.5) & (ijk <= self.size - 0.5)).all(axis=-1)
+        return np.asarray(((ijk >= -0.5) & (ijk <= self.size - 0.5)).all(axis=-1))
 
     def corners(self) -> Array:
         """The world positions of the eight corner voxels."""
