@@ -1,0 +1,126 @@
+"""An inferred forest of vessels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import polyline
+from ..arrays import Array, as_point, as_points, format_point
+from ..centerline import POINT_SPACING_MM, Track
+from ..errors import InputError
+from ..scan import Scan
+from . import topology
+
+CERTAIN_FROM = 0.9
+CONVERGED_R_HAT = 1.2
+CONVERGED_AGREEMENT = 0.9
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """How far the chains agree."""
+
+    r_hat: dict[str, float] = field(default_factory=dict)  # split R-hat of whole-forest quantities
+    agreement: float = 1.0  # share of edges whose probability is within 0.5 in all chains
+    acceptance: dict[str, float] = field(default_factory=dict)  # accepted share of each move's proposals
+    moves: int = 0  # proposals weighed, in all chains
+
+    @property
+    def converged(self) -> bool:
+        return max(self.r_hat.values(), default=1.0) < CONVERGED_R_HAT and self.agreement >= CONVERGED_AGREEMENT
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Binary trees in RAS mm. A vertex stands for the edge to its parent too, and comes after that parent."""
+
+    points: Array  # (n, 3)
+    parents: Array  # (n,), -1 at roots
+    radii: Array  # (n,) mm
+    edge_probability: Array  # (n,) that a vessel joins the vertex to its parent; 1 at roots
+    probability: Scan  # that a voxel is in a vessel: float32, on the scan's grid, cropped
+    diagnostics: Diagnostics = field(default_factory=Diagnostics)
+    settings: dict[str, Any] = field(default_factory=dict)  # ForestSettings.to_dict() of the run
+    polarity: str = "bright"  # as found or given
+    largest_diameter_mm: float = 0.0  # as found or given
+    notes: tuple[str, ...] = ()  # what a user should know about this run
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "points", as_points(self.points, "A forest"))
+        count = len(self.points)
+        parents = np.array(self.parents, dtype=np.int64)
+        if parents.shape != (count,) or not ((parents >= -1) & (parents < np.arange(count))).all():
+            raise InputError("A forest's parents must give, for each point, an earlier point or -1.")
+        object.__setattr__(self, "parents", parents)
+        for name in ("radii", "edge_probability"):
+            values = np.array(getattr(self, name), dtype=float)
+            if values.shape != (count,) or not (np.isfinite(values) & (values >= 0)).all():
+                raise InputError(f"A forest's {name} must be one finite value, zero or more, for each point.")
+            object.__setattr__(self, name, values)
+
+    @cached_property
+    def edge_lengths(self) -> Array:
+        """Of the edge to each vertex's parent, in mm; 0 at roots."""
+        return topology.edge_lengths(self.points, self.parents)
+
+    @cached_property
+    def trees(self) -> Array:
+        """Each vertex's tree, numbered from 0 by falling length."""
+        _, tree = np.unique(topology.roots_of(self.parents), return_inverse=True)
+        return np.argsort(np.argsort(-np.bincount(tree, self.edge_lengths), kind="stable"))[tree]
+
+    def label_map(self) -> Scan:
+        """1 where a voxel is more likely vessel than not."""
+        return Scan((self.probability.voxels >= 0.5).astype(np.uint8), self.probability.ijk_to_ras)
+
+    def path(self, start: ArrayLike, end: ArrayLike) -> Track:
+        """The way along one tree between the vertices nearest to two points. Its confidence is the edges'."""
+        first, last = self._vertex_at(as_point(start, "The start")), self._vertex_at(as_point(end, "The end"))
+        if self.trees[first] != self.trees[last]:
+            raise InputError("No path joins these points: they lie on different trees.")
+        if first == last:
+            raise InputError("The start and the end are at the same place on the tree.")
+        way = topology.path_between(self.parents, first, last)
+        along = polyline.arc_length(self.points[way])
+        wanted = polyline.even_positions(along[-1], POINT_SPACING_MM)
+        edges = np.maximum(way[:-1], way[1:])
+        edge_at = np.clip(np.searchsorted(along, wanted) - 1, 0, len(edges) - 1)
+
+        from scipy.interpolate import CubicSpline  # slow to import
+
+        points = CubicSpline(along, self.points[way], bc_type="natural")(wanted)
+        return Track(points, np.interp(wanted, along, self.radii[way]), self.edge_probability[edges[edge_at]])
+
+    def _vertex_at(self, point: Array) -> int:
+        if len(self.points) == 0:
+            raise InputError("This forest has no vessels.")
+        vertex = polyline.nearest_index(self.points, point)
+        distance = np.linalg.norm(self.points[vertex] - point)
+        if distance > 2 * self.radii[vertex] + self.edge_lengths.max():
+            raise InputError(f"The point {format_point(point)} is {distance:.1f} mm from the nearest vessel.")
+        return vertex
+
+    def summary(self) -> dict[str, Any]:
+        """Whole-forest measures, for a row of a table. Those that an empty forest lacks are None."""
+        length = float(self.edge_lengths.sum())
+
+        def mean_along(values: Array) -> float | None:
+            return float(self.edge_lengths @ values / length) if length else None
+
+        return {
+            "trees": int((self.parents < 0).sum()),
+            "branches": len(topology.branches(self.parents)),
+            "bifurcations": int((topology.child_counts(self.parents)[self.parents >= 0] == 2).sum()),
+            "length_mm": length,
+            "mean_diameter_mm": mean_along(2 * self.radii),
+            "certain_share": mean_along(self.edge_probability >= CERTAIN_FROM),
+            "polarity": self.polarity,
+            "largest_diameter_mm": self.largest_diameter_mm,
+            "chain_agreement": self.diagnostics.agreement,
+            "converged": self.diagnostics.converged,
+        }
