@@ -1,0 +1,1 @@
+"""Reading DICOM: from files to frames, to stacks, to one placed volume."""

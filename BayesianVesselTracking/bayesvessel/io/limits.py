@@ -1,0 +1,22 @@
+"""How much the readers accept. Each limit is checked on headers, before anything is allocated."""
+
+import math
+from collections.abc import Iterable
+
+from ..errors import InputError
+
+MAX_VOXELS = 2**32  # 1024 x 1024 x 4096
+MAX_IMAGE_PIXELS = 80_000_000  # of a 2D image, or of one slice
+MAX_ZIP_BYTES = 32 * 2**30
+MAX_ZIP_RATIO = 1000  # deflate gets this far only on bytes that are all alike
+MAX_FILES = 200_000
+MAX_MARKUPS_BYTES = 64 * 2**20
+
+
+def check_voxel_count(shape: Iterable[int], name: str) -> None:
+    sizes = [int(size) for size in shape]
+    if math.prod(sizes) > MAX_VOXELS:
+        raise InputError(
+            f"{name} has {' x '.join(map(str, sizes))} voxels, more than the limit of {MAX_VOXELS:,}. "
+            "Crop it to the region of the vessel."
+        )

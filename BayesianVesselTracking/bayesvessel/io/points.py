@@ -1,0 +1,122 @@
+"""Seeds and curves as users type them, or as Slicer saves them."""
+
+import csv
+import json
+import os
+import re
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, as_point, as_points
+from ..errors import InputError
+from .failures import reading
+from .limits import MAX_MARKUPS_BYTES
+
+MARKUPS_SUFFIXES = (".json", ".fcsv")
+SIGNS_TO_RAS = {"RAS": (1, 1, 1), "0": (1, 1, 1), "LPS": (-1, -1, 1), "1": (-1, -1, 1)}  # digits: before Slicer 4.11
+MM_PER_UNIT = {"mm": 1.0, "um": 0.001}
+FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
+UNSIGNED = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
+COORDINATE = re.compile(rf"[+-]?{UNSIGNED}", re.IGNORECASE)
+# Slicer's Data Probe shows a place as "(L 23.1, A 4.0, I 112.5)".
+LETTERED = re.compile(r"[\s,;]*".join(rf"([{pair}]) ?({UNSIGNED})" for pair in ("RL", "AP", "SI")), re.IGNORECASE)
+DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2212"), "-")  # what word processors make of a minus sign
+
+
+def parse_point(text: str) -> Array:
+    """One RAS point from text such as `-12.5,30,7`, `(-12.5, 30, 7)`, `[-12.5 30 7]` or `L 12.5, A 30, S 7`."""
+    bare = unicodedata.normalize("NFKC", text).translate(DASHES).strip().strip("()[]{}'\" \t")
+    if lettered := LETTERED.fullmatch(bare):
+        letters, sizes = lettered.groups()[::2], lettered.groups()[1::2]
+        words = [("-" if letter in "LPIlpi" else "") + size for letter, size in zip(letters, sizes, strict=True)]
+    else:
+        words = [word.strip() for word in re.split(r"[,;]", bare)] if re.search(r"[,;]", bare) else bare.split()
+    if len(words) != 3 or not all(map(COORDINATE.fullmatch, words)):
+        raise InputError(
+            f"{text[:80]!r} is not a point. Give three numbers R,A,S in mm, with a dot for decimals, as in "
+            "-12.5,30,7; or a markups file (.mrk.json or .fcsv)."
+        )
+    return as_point([float(word) for word in words], "The point")
+
+
+def points_from(text_or_path: str | os.PathLike[str]) -> Array:
+    """The (n, 3) RAS points of a markups file, or the one point typed."""
+    text = os.fspath(text_or_path)
+    if not isinstance(text_or_path, str) or text.strip().lower().endswith(MARKUPS_SUFFIXES):
+        return read_points(text.strip())
+    return parse_point(text)[None]
+
+
+def read_points(path: str | os.PathLike[str]) -> Array:
+    """The placed control points of a `.mrk.json` or `.fcsv` file, in the file's order, as (n, 3) RAS mm."""
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises on a name such as "~seed.fcsv")
+    with reading(path):
+        if not path.is_file():
+            raise InputError(f"There is no file {path}.")
+        if path.stat().st_size > MAX_MARKUPS_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_MARKUPS_BYTES // 2**20} MiB for markups.")
+        if not path.name.lower().endswith(MARKUPS_SUFFIXES):
+            raise InputError(f"{path} is not a markups file (.mrk.json or .fcsv).")
+        points = _fcsv_points(path) if path.suffix.lower() == ".fcsv" else _json_points(path)
+    if not len(points):
+        raise InputError(f"{path} holds no placed point.")
+    return as_points(points, str(path))
+
+
+def _signs(system: object, path: Path) -> Array:
+    name = str(system).strip().upper()
+    if name not in SIGNS_TO_RAS:
+        raise InputError(f"{path} has the coordinate system {system!r}. Save it from Slicer in LPS or RAS.")
+    return np.array(SIGNS_TO_RAS[name], float)
+
+
+def _json_points(path: Path) -> list[Array]:
+    try:
+        document = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}.") from error
+    points = []
+    for markup in _objects(document, "markups", path):
+        units = markup.get("coordinateUnits", "mm")
+        unit = str(units[0] if isinstance(units, list) and units else units)  # or a code, its scheme and its meaning
+        if unit not in MM_PER_UNIT:
+            raise InputError(f"{path} has coordinates in {unit!r}. Save it from Slicer in mm.")
+        scale = _signs(markup.get("coordinateSystem", "LPS"), path) * MM_PER_UNIT[unit]  # the schema's defaults
+        for n, point in enumerate(_objects({"controlPoints": []} | markup, "controlPoints", path), 1):
+            if point.get("positionStatus", "defined") == "defined":
+                points.append(scale * as_point(point.get("position", []), f"Control point {n} of {path}"))
+    return points
+
+
+def _objects(parent: Any, key: str, path: Path) -> list[dict[str, Any]]:
+    items = parent.get(key) if isinstance(parent, dict) else None
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise InputError(f"{path} is not a Slicer markups file: it has no list of {key!r}.")
+    return items
+
+
+def _fcsv_points(path: Path) -> list[Array]:
+    header = {"coordinatesystem": "RAS", "columns": FCSV_COLUMNS}  # as Slicer reads a file that does not say
+    points = []
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:  # labels may be in any encoding
+        rows = csv.reader(file)
+        for row in rows:
+            line = ",".join(row).strip(", \t")
+            if line.startswith("#"):
+                key, _, value = line[1:].partition("=")
+                header[key.strip().lower()] = value.strip()
+            elif line:
+                points += _fcsv_row(row, header, f"Line {rows.line_num} of {path}")
+    return [point * _signs(header["coordinatesystem"], path) for point in points]
+
+
+def _fcsv_row(row: list[str], header: dict[str, str], place: str) -> list[Array]:
+    columns = [name.strip().lower() for name in header["columns"].split(",")]
+    cells = dict(zip(columns, (cell.strip() for cell in row), strict=False))
+    words = [cells.get(axis, "") for axis in "xyz"]
+    if not all(map(COORDINATE.fullmatch, words)):
+        raise InputError(f"{place} has no numbers x, y and z between commas. Save the file from Slicer again.")
+    return [np.array(words, float)]
