@@ -18,7 +18,7 @@ from .limits import MAX_MARKUPS_BYTES
 MARKUPS_SUFFIXES = (".json", ".fcsv")
 SIGNS_TO_RAS = {"RAS": (1, 1, 1), "0": (1, 1, 1), "LPS": (-1, -1, 1), "1": (-1, -1, 1)}  # digits: before Slicer 4.11
 MM_PER_UNIT = {"mm": 1.0, "um": 0.001}
-FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
+FCSV_STATUS_COLUMN = 14  # not in the header; 2 is placed, while 0, 1 and 3 are unplaced, previewed and missing
 UNSIGNED = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
 COORDINATE = re.compile(rf"[+-]?{UNSIGNED}", re.IGNORECASE)
 # Slicer's Data Probe shows a place as "(L 23.1, A 4.0, I 112.5)".
@@ -66,10 +66,10 @@ def read_points(path: str | os.PathLike[str]) -> Array:
     return as_points(points, str(path))
 
 
-def _signs(system: object, path: Path) -> Array:
+def _signs(system: object, place: object) -> Array:
     name = str(system).strip().upper()
     if name not in SIGNS_TO_RAS:
-        raise InputError(f"{path} has the coordinate system {system!r}. Save it from Slicer in LPS or RAS.")
+        raise InputError(f"{place} has the coordinate system {system!r}. Save it from Slicer in LPS or RAS.")
     return np.array(SIGNS_TO_RAS[name], float)
 
 
@@ -99,24 +99,28 @@ def _objects(parent: Any, key: str, path: Path) -> list[dict[str, Any]]:
 
 
 def _fcsv_points(path: Path) -> list[Array]:
-    header = {"coordinatesystem": "RAS", "columns": FCSV_COLUMNS}  # as Slicer reads a file that does not say
+    header: dict[str, str] = {}
     points = []
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:  # labels may be in any encoding
-        rows = csv.reader(file)
+        rows = csv.reader(file, skipinitialspace=True, strict=True)
         for row in rows:
-            line = ",".join(row).strip(", \t")
+            cells = [cell.strip() for cell in row]
+            line = ",".join(cells).strip(",")
             if line.startswith("#"):
                 key, _, value = line[1:].partition("=")
                 header[key.strip().lower()] = value.strip()
-            elif line:
-                points += _fcsv_row(row, header, f"Line {rows.line_num} of {path}")
-    return [point * _signs(header["coordinatesystem"], path) for point in points]
+            elif line and cells[FCSV_STATUS_COLUMN : FCSV_STATUS_COLUMN + 1] not in (["0"], ["1"], ["3"]):
+                points.append(_fcsv_point(cells, header, f"Line {rows.line_num} of {path}"))
+    return points
 
 
-def _fcsv_row(row: list[str], header: dict[str, str], place: str) -> list[Array]:
-    columns = [name.strip().lower() for name in header["columns"].split(",")]
-    cells = dict(zip(columns, (cell.strip() for cell in row), strict=False))
-    words = [cells.get(axis, "") for axis in "xyz"]
+def _fcsv_point(cells: list[str], header: dict[str, str], place: str) -> Array:
+    columns = [name.strip().lower() for name in header.get("columns", "label,x,y,z").split(",")]
+    named = dict(zip(columns, cells, strict=False))
+    words = [named.get(axis, "") for axis in "xyz"]
     if not all(map(COORDINATE.fullmatch, words)):
         raise InputError(f"{place} has no numbers x, y and z between commas. Save the file from Slicer again.")
-    return [np.array(words, float)]
+    slicer_3 = "markups fiducial file version" not in header and len(cells) <= 6  # it wrote only RAS, and never said
+    if "coordinatesystem" not in header and not slicer_3:
+        raise InputError(f"{place} may be LPS or RAS. Put '# CoordinateSystem = LPS', or RAS, above it.")
+    return np.array(words, float) * _signs(header.get("coordinatesystem", "RAS"), place)

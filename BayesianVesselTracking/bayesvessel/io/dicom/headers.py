@@ -213,7 +213,7 @@ def _is_plane(position: Array, cosines: Array, spacing: Array) -> bool:
 
 
 def _number(value: Any, default: float) -> float:
-    number = default if value in (None, "") else float(value)
+    number = float(default if value in (None, "") else value)
     if not np.isfinite(number):
         raise ValueError(f"{value} stands where a number should")
     return number
