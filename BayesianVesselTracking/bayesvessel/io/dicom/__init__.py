@@ -1,1 +1,1 @@
-"""Reading DICOM: from files to frames, to stacks, to one placed volume."""
+"""DICOM in: from files to frames, to stacks, to one placed volume. DICOM out: series derived from one."""

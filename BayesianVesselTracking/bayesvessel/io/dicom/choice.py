@@ -26,6 +26,7 @@ def choose_stack(stacks: list[Stack], wanted: str | int | None) -> Stack:
         raise InputError(f"There is no series {asked!r}. Choose one with --series:\n{_listing(stacks)}")
     volumes = _narrowed(matching, lambda stack: "LOCALIZER" not in stack.frames[0].image_type)
     volumes = _narrowed(volumes, lambda stack: len(stack.frames) >= FEWEST_SLICES)
+    volumes = _narrowed(volumes, lambda stack: not PROJECTION.search(" ".join(stack.frames[0].image_type)))
     if len(volumes) == 1:
         return volumes[0]
     if len({stack.header.study for stack in volumes}) > 1:
@@ -61,7 +62,7 @@ def _narrowed(stacks: list[Stack], test: Callable[[Stack], bool]) -> list[Stack]
 
 def _could_be_angiogram(stack: Stack) -> bool:
     description = stack.header.description
-    if OTHER_PHASE.search(description) or PROJECTION.search(" ".join([description, *stack.frames[0].image_type])):
+    if OTHER_PHASE.search(description) or PROJECTION.search(description):
         return False
     return stack.typical_step <= THICKEST_STEP_MM and (stack.header.contrast or bool(ANGIOGRAM.search(description)))
 

@@ -18,6 +18,8 @@ from .files import Files
 
 # Attributes that tell apart the volumes of one series, the most telling first.
 PHASE_KEYWORDS = (
+    "ImageType",
+    "FrameType",
     "TemporalPositionIdentifier",
     "TemporalPositionIndex",
     "EchoTime",

@@ -51,7 +51,7 @@ def sort_into_stacks(frames: list[Frame], same_pixels: SamePixels) -> list[Stack
     """Stacks in order of series number. Those that share a number are named 4.1, 4.2 and so on."""
     stacks = [
         stack
-        for series in _grouped(frames, lambda frame: (frame.header.study, frame.header.series, frame.image_type))
+        for series in _grouped(frames, _series_key)
         for parallel in _by_grid(series)
         for phase in _by_phase_attributes(parallel)
         for stack in _without_repeats(phase, same_pixels)
@@ -62,6 +62,10 @@ def sort_into_stacks(frames: list[Frame], same_pixels: SamePixels) -> list[Stack
         parts = [stack for stack in stacks if stack.header.series_number == number]
         named += [replace(part, name=f"{number}.{n}" if len(parts) > 1 else number) for n, part in enumerate(parts, 1)]
     return named
+
+
+def _series_key(frame: Frame) -> Hashable:
+    return frame.header.study, frame.header.series, frame.header.series_number, "LOCALIZER" in frame.image_type
 
 
 def _order(frame: Frame) -> tuple[float, int]:

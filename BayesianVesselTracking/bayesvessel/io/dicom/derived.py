@@ -1,0 +1,119 @@
+"""New CT or MR images that belong to the patient and the study of a source image."""
+
+from copy import deepcopy
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.valuerep import format_number_as_ds
+
+from ...arrays import Array
+from ...errors import InputError
+from ...version import __version__
+
+SOP_CLASSES = {"CT": uid.CTImageStorage, "MR": uid.MRImageStorage}
+# PS3.3's type 2 attributes: they must be there, if only empty.
+REQUIRED = {
+    "all": "PatientName PatientID PatientBirthDate PatientSex StudyDate StudyTime StudyID AccessionNumber "
+    "ReferringPhysicianName PatientPosition PositionReferenceIndicator",
+    "CT": "KVP AcquisitionNumber",
+    "MR": "MRAcquisitionType RepetitionTime EchoTime EchoTrainLength",
+}
+OPTIONAL = (
+    "StudyInstanceUID FrameOfReferenceUID StudyDescription IssuerOfPatientID PatientAge InstitutionName "
+    "PatientIdentityRemoved DeidentificationMethod DeidentificationMethodCodeSequence ContrastBolusAgent "
+    "LossyImageCompression"
+)
+SOURCE_KEYWORDS: list[Any] = " ".join([*REQUIRED.values(), OPTIONAL, "Modality SeriesInstanceUID SeriesNumber"]).split()
+LONGEST_TEXT = 64  # of a Long String
+
+
+class DerivedSeries:
+    """Writes the images of one new series. Nothing of the source is copied but what is listed above."""
+
+    def __init__(self, source: Dataset, number: int, description: str, kind: str, derivation: str) -> None:
+        if source.get("Modality") not in SOP_CLASSES or not source.get("StudyInstanceUID"):
+            raise InputError("A DICOM export needs a CT or MR source series that names its study.")
+        self._image = image = _inherited(source)
+        image.file_meta = FileMetaDataset()
+        image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+        image.SOPClassUID = SOP_CLASSES[source.Modality]
+        image.SeriesInstanceUID = new_uid()
+        image.SeriesNumber = int(source.get("SeriesNumber") or 0) % 10**6 * 100 + number
+        image.SeriesDescription = _long_string(description)
+        image.ImageType = ["DERIVED", "SECONDARY", "AXIAL" if source.Modality == "CT" else "OTHER", kind]
+        image.DerivationDescription = f"{derivation} Research software, not a medical device."
+        image.Manufacturer, image.ManufacturerModelName = "", "BayesianVesselTracking"
+        image.SoftwareVersions = __version__
+        now = datetime.now()
+        image.SeriesDate = image.ContentDate = f"{now:%Y%m%d}"
+        image.SeriesTime = image.ContentTime = f"{now:%H%M%S}"
+        if source.get("SeriesInstanceUID"):
+            related = Dataset()
+            related.StudyInstanceUID, related.SeriesInstanceUID = source.StudyInstanceUID, source.SeriesInstanceUID
+            related.PurposeOfReferenceCodeSequence = []
+            image.RelatedSeriesSequence = [related]
+        image.SamplesPerPixel, image.PhotometricInterpretation = 1, "MONOCHROME2"
+        image.BitsAllocated, image.BitsStored, image.HighBit, image.PixelRepresentation = 16, 16, 15, 1
+        image.InstanceNumber = 0
+        self._slope = 1.0
+
+    def leave_frame_of_reference(self) -> None:
+        """For images that are not planes, so that no viewer links their pixels to places in the source."""
+        self._image.FrameOfReferenceUID = new_uid()
+
+    def set_scale(self, slope: float, window: tuple[float, float], pixel: float, thickness: float) -> None:
+        image = self._image
+        if image.Modality == "CT" or slope != 1:  # the MR image has no rescale in the standard, but viewers apply one
+            image.RescaleSlope, image.RescaleIntercept = _decimals([slope, 0])
+            image.RescaleType = "HU" if image.Modality == "CT" else "US"
+            self._slope = float(image.RescaleSlope)
+        image.WindowCenter, image.WindowWidth = _decimals([np.mean(window), max(np.ptp(window), 1)])
+        image.SliceThickness, *image.PixelSpacing = _decimals([thickness, pixel, pixel])
+
+    def write(self, values: Array, corner: Array, axes: Array, comment: str, folder: Path) -> Path:
+        """`corner` is the first pixel's centre and `axes` the directions of a row and a column, all in LPS."""
+        image = self._image
+        image.SOPInstanceUID = new_uid()
+        image.InstanceNumber += 1
+        image.ImageComments = comment
+        image.ImagePositionPatient, image.ImageOrientationPatient = _decimals(corner), _decimals(axes.ravel())
+        image.Rows, image.Columns = values.shape
+        image.add_new("PixelData", "OW", np.rint(values / self._slope).astype("<i2").tobytes())
+        path = folder / f"{int(image.InstanceNumber):05d}.dcm"
+        image.save_as(path, enforce_file_format=True)
+        return path
+
+
+def new_uid() -> uid.UID:
+    return uid.generate_uid(prefix=None)  # from a UUID, under 2.25, which needs no registered root
+
+
+def _inherited(source: Dataset) -> Dataset:
+    image = Dataset()
+    image.SpecificCharacterSet = "ISO_IR 192"
+    image.Modality, image.FrameOfReferenceUID = source.Modality, new_uid()
+    image.Laterality = None  # the source's side need not be the vessel's
+    required = f"{REQUIRED['all']} {REQUIRED[source.Modality]}".split()
+    for keyword in required:
+        setattr(image, keyword, None)
+    for keyword in (*required, *OPTIONAL.split()):
+        if keyword in source and not source[keyword].is_empty:
+            element = image[keyword] = deepcopy(source[keyword])
+            if element.VR == "PN" and element.VM == 1:
+                element.value = str(element.value)  # else it keeps the bytes of the old character set
+    if source.Modality == "MR":  # a reformat is no acquisition, and the source's sequence would call for more tags
+        image.ScanningSequence, image.SequenceVariant, image.ScanOptions = "RM", "NONE", None
+    return image
+
+
+def _decimals(values: Array | list[float]) -> list[str]:
+    return [format_number_as_ds(float(f"{value:.9g}") + 0.0) for value in values]
+
+
+def _long_string(text: str) -> str:
+    """A backslash would split the value in two, and control characters are not allowed."""
+    plain = "".join(character if character.isprintable() else " " for character in text.replace("\\", "/"))
+    return plain.encode()[:LONGEST_TEXT].decode(errors="ignore").strip()
