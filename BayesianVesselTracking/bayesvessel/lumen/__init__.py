@@ -1,0 +1,1 @@
+"""The lumen around a track, its stenosis grade and its shape."""

@@ -1,0 +1,104 @@
+"""Reads the landmarks of a grade from a lumen: which end is distal, the bulb, the skull base and the narrowings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ..arrays import Array
+from ..centerline import DOUBTFUL_BELOW
+from .contours import Lumen
+
+LONGEST_PLAQUE_MM = 35.0
+BULB_WINDOW_MM = 20.0
+BULB_STEP = 1.15  # the common carotid and bulb are at least this much wider than the internal carotid
+COMMON_CAROTID_MM = (4.8, 12.0)
+NECK_MM = 80.0  # from the bulb to the skull base, where the scan shows no bone
+LEAST_NECK_MM = 20.0
+DIP_DEPTH = 0.15  # a narrowing is this much narrower than the vessel on both sides, which a taper never is
+DIP_REACH_MM = 50.0
+
+
+@dataclass(frozen=True)
+class Dip:
+    """A focal narrowing, by the numbers of its sections counted downstream."""
+
+    first: int
+    narrowest: int
+    last: int
+    normal: float  # the diameter that the vessel has on both sides
+
+
+class Anatomy:
+    """Every array here runs downstream; `order` holds the lumen's row for each of its entries."""
+
+    def __init__(self, lumen: Lumen) -> None:
+        self.step = float(lumen.positions[1] - lumen.positions[0])
+        self.forward = _runs_downstream(lumen)
+        self.order = np.arange(len(lumen.positions))[:: 1 if self.forward else -1]
+        self.diameters = lumen.least_diameters[self.order]
+        self.sure = (lumen.measured & (lumen.confidence >= DOUBTFUL_BELOW))[self.order]
+        self.proximal_stop, self.distal_stop = lumen.stop_reasons[:: 1 if self.forward else -1]
+
+        count, in_bone = len(self.order), lumen.in_bone[self.order]
+        canal = int(np.argmax(in_bone)) if in_bone.any() else count
+        self.skull_base = canal if self.sections(LEAST_NECK_MM) <= canal < count else None
+        self.bulb, self.common_diameter = self._find_bulb(lumen.centres[self.order], canal)
+        self.neck_end = self.skull_base or count
+        if self.bulb is not None and self.skull_base is None:
+            self.neck_end = min(count, self.bulb + self.sections(NECK_MM))
+        self.dips = self._find_dips(lumen.measured[self.order])
+
+    def sections(self, length_mm: float) -> int:
+        return max(round(length_mm / self.step), 1)
+
+    def _find_bulb(self, centres: Array, before: int) -> tuple[int | None, float | None]:
+        """Where a wide, straight, rising artery steps down to a narrower one for good; and that artery's diameter."""
+        window, least = self.sections(BULB_WINDOW_MM), self.sections(5.0)
+        at = np.arange(least, before - least)
+        if not len(at):
+            return None, None
+        unplaqued = ndimage.grey_closing(self.diameters, self.sections(LONGEST_PLAQUE_MM) | 1, mode="nearest")
+        total = np.r_[0.0, np.cumsum(np.log(unplaqued))]
+        first, last = np.maximum(at - window, 0), np.minimum(at + window, before)
+        below = np.exp((total[at] - total[first]) / (at - first))
+        above = np.exp((total[last] - total[at]) / (last - at))
+        course = (centres[at] - centres[first]) / ((at - first) * self.step)[:, None]
+        fits = (np.linalg.norm(course, axis=1) > 0.9) & (course[:, 2] > 0.5)
+        steps = np.where(fits & (below > COMMON_CAROTID_MM[0]) & (below < COMMON_CAROTID_MM[1]), below / above, 0)
+        best = int(np.argmax(steps))
+        return (int(at[best]), float(below[best])) if steps[best] >= BULB_STEP else (None, None)
+
+    def _find_dips(self, measured: Array) -> list[Dip]:
+        """The narrowest first. One may be cut off by the proximal end: no artery widens that much downstream."""
+        diameters, reach = self.diameters, self.sections(DIP_REACH_MM)
+        level = ndimage.median_filter(diameters, self.sections(4.0) | 1, mode="nearest")  # a branch's mouth is brief
+        lows = np.flatnonzero(
+            measured & (diameters == ndimage.minimum_filter1d(np.where(measured, diameters, np.inf), 5))
+        )
+        dips: list[Dip] = []
+        for low in lows[np.argsort(diameters[lows], kind="stable")]:
+            sides = []
+            for side in (slice(low, None, -1), slice(low, None)):
+                narrower = np.flatnonzero((measured & (diameters < diameters[low]))[side][:reach])
+                sides.append(level[side][: narrower[0] if len(narrower) else reach])
+            upstream, downstream = sides
+            cut_off = len(upstream) == low + 1 and low < self.sections(5.0)
+            normal = float(min(np.inf if cut_off else upstream.max(), downstream.max()))
+            if diameters[low] > (1 - DIP_DEPTH) * normal or any(dip.narrowest == low for dip in dips):
+                continue
+            recovered = diameters[low] + 0.8 * (normal - diameters[low])
+            before, after = (int(np.argmax(side >= recovered)) or len(side) - 1 for side in sides)
+            if not any(dip.first <= low <= dip.last and diameters[dip.narrowest] == diameters[low] for dip in dips):
+                dips.append(Dip(int(low - before), int(low), int(low + after), normal))
+        return dips
+
+
+def _runs_downstream(lumen: Lumen) -> bool:
+    """Arteries narrow downstream. Where this one hardly does, it is taken to run towards the head."""
+    third = max(len(lumen.positions) // 3, 1)
+    first, last = (np.percentile(part, 85) for part in (lumen.least_diameters[:third], lumen.least_diameters[-third:]))
+    chord = lumen.centres[-1] - lumen.centres[0]
+    return bool(np.log(first / last) + 0.35 * chord[2] / max(float(np.linalg.norm(chord)), 1e-6) >= 0)

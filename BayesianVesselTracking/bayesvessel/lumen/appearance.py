@@ -1,0 +1,135 @@
+"""How a vessel looks in a scan: the intensity of its blood and surroundings, the noise and the blur."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.optimize import least_squares
+from scipy.special import ndtr
+
+from ..arrays import Array
+from ..scan import Scan
+from .contours import DIRECTIONS
+from .outline import CENTRE, RADIUS, Outlines
+from .planes import Planes
+
+BLOOD_MEDIAN_MM = 12.0
+WIDE_SIGMAS = 3.2  # the middle of a lumen with this radius shows undiluted blood
+LEAST_EDGES = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Blur:
+    """A Gaussian, wider across the slices than in them. It includes what interpolation adds."""
+
+    in_slice: float  # sigma, mm
+    across: float
+    axis: Array  # the direction across the slices
+
+    @classmethod
+    def usual(cls, scan: Scan) -> Blur:
+        """What a scanner with these voxels would have."""
+        upright = np.abs(scan.ijk_to_ras[2, :3]) / scan.spacing
+        thick = int(np.argmax(np.abs(np.log(scan.spacing / np.median(scan.spacing))) + 0.02 * upright))
+        pixel = np.delete(scan.spacing, thick).mean()
+        sigmas = np.hypot(min(0.3, pixel), 0.6 * np.array([pixel, scan.spacing[thick]]))
+        axis = scan.ras_to_ijk[thick, :3]
+        return cls(float(sigmas[0]), float(sigmas[1]), axis / np.linalg.norm(axis))
+
+    def in_planes(self, planes: Planes) -> Array:
+        """The (n, 2, 2) covariances of the blur in each plane."""
+        tilt = planes.axes @ self.axis
+        return self.in_slice**2 * np.eye(2) + (self.across**2 - self.in_slice**2) * tilt[:, :, None] * tilt[:, None]
+
+    def along(self, directions: Array) -> Array:
+        """Sigma along unit vectors in the world."""
+        return np.sqrt(self.in_slice**2 + (self.across**2 - self.in_slice**2) * (directions @ self.axis) ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Appearance:
+    blood: Array  # (n,) in each section
+    tissue: float  # just outside the lumen
+    noise: float  # as a share of the contrast between the two
+    blur: Blur
+
+    def relative(self, values: Array, rows: Array | slice = slice(None)) -> Array:
+        """Intensities of shape (n, ...) on a scale where tissue is 0 and each section's blood is 1."""
+        contrast = (self.blood[rows] - self.tissue).reshape(-1, *[1] * (values.ndim - 1))
+        return ((values - self.tissue) / contrast).astype(np.float32)
+
+
+def estimate_levels(scan: Scan, planes: Planes, terms: Array, blur: Blur) -> Appearance | None:
+    """Levels around rough circles; None if these hold no bright vessel."""
+    centres, radii = terms[:, CENTRE], terms[:, RADIUS]
+    depth = np.clip(radii - WIDE_SIGMAS * blur.in_slice, 0.0, radii / 2)
+    core = planes.sample(scan, centres[:, None] + depth[:, None, None] * DIRECTIONS[::4])
+    ring = planes.sample(scan, centres[:, None] + (radii + 2.5 * blur.in_slice)[:, None, None] * DIRECTIONS[::2])
+    seen = np.isfinite(core).all(axis=1)
+    if seen.sum() < 3 or not np.isfinite(ring[seen]).any():
+        return None
+    middle = np.median(core, axis=1)
+    outside = ring[np.isfinite(ring)]
+    darker = outside[outside <= (np.median(middle[seen]) + np.percentile(outside, 20)) / 2]
+    tissue = float(np.median(darker if len(darker) else outside))
+
+    # Blur dilutes a narrow lumen, so there the level is carried over from wider sections.
+    wide = seen & (radii >= min(WIDE_SIGMAS * blur.in_slice, np.percentile(radii[seen], 75)))
+    filled = np.maximum(1 - np.exp(-0.5 * (radii[wide] / blur.in_slice) ** 2), 0.5)
+    levels = tissue + (middle[wide] - tissue) / filled
+    window = round(BLOOD_MEDIAN_MM / planes.step) | 1
+    steady = ndimage.gaussian_filter1d(ndimage.median_filter(levels, window, mode="mirror"), window / 5, mode="mirror")
+    contrast = float(np.median(steady)) - tissue
+    noise = 1.48 * float(np.median(np.abs(core[wide] - steady[:, None])))
+    if contrast <= max(2 * noise, 1e-4 * abs(tissue)):
+        return None
+    blood = np.interp(planes.positions, planes.positions[wide], np.maximum(steady, tissue + 0.3 * contrast))
+    return Appearance(blood, tissue, noise / contrast, blur)
+
+
+def estimate_blur(scan: Scan, planes: Planes, outlines: Outlines, look: Appearance) -> Blur:
+    """The blur, from the width of the wall's edge where the lumen is wide and nothing bright lies beside it."""
+    usual = look.blur
+    rows = np.flatnonzero(outlines.radii.min(axis=1) > WIDE_SIGMAS * usual.in_slice)
+    if len(rows) < 4:
+        return usual
+    rows = rows[:: 1 + len(rows) // 160]
+    vertices, normals = outlines.vertices[rows, ::2], outlines.normals[rows, ::2]
+    world = normals @ planes.axes[rows]
+    offsets = np.linspace(-3, 3, 13)
+    points = vertices[:, :, None] + (usual.along(world)[..., None] * offsets)[..., None] * normals[:, :, None]
+    profiles = look.relative(planes[rows].sample(scan, points), rows)
+    clean = (np.abs(profiles[..., :2] - 1).max(axis=-1) < 0.25) & (np.abs(profiles[..., -3:]).max(axis=-1) < 0.35)
+    tilt = np.abs(world @ usual.axis)
+
+    level = clean & (tilt < 0.4)
+    widening = _edge_width(offsets, profiles[level]) if level.sum() >= LEAST_EDGES else 1.0
+    in_slice = usual.in_slice * widening
+    across = float(np.sqrt(max(usual.across**2 + in_slice**2 - usual.in_slice**2, (0.6 * usual.across) ** 2)))
+    steep = clean & (tilt > 0.7)
+    if steep.sum() >= LEAST_EDGES:
+        share = float(np.mean(tilt[steep] ** 2))
+        seen = _edge_width(offsets, profiles[steep]) * float(np.mean(usual.along(world[steep])))
+        measured = np.sqrt(max((seen**2 - (1 - share) * in_slice**2) / share, (0.6 * across) ** 2))
+        trust = steep.sum() / (steep.sum() + 2 * LEAST_EDGES)
+        across += float(trust * (measured - across))
+    return Blur(in_slice, across, usual.axis)
+
+
+def _edge_width(offsets: Array, profiles: Array) -> float:
+    """Sigma of the typical falling edge, in the units of `offsets`. The edges are first laid on one another."""
+    crossings = offsets[0] + np.trapezoid(np.clip((profiles - 0.3) / 0.6, 0, 1), offsets, axis=1)
+    near = np.abs(crossings) < 1.0
+    at = (offsets - crossings[near, None]).ravel()
+    values = profiles[near].ravel()
+    inner = (at > -3) & (at < 1.5)  # further out, what lies beyond the wall shows through
+    if near.sum() < LEAST_EDGES:
+        return 1.0
+
+    def misfit(edge: Array) -> Array:
+        high, low, middle, sigma = edge
+        return high + (low - high) * ndtr((at[inner] - middle) / sigma) - values[inner]
+
+    return float(np.clip(abs(least_squares(misfit, [1.0, 0.0, 0.0, 1.0], method="lm", xtol=1e-3).x[3]), 0.5, 2.5))

@@ -1,0 +1,100 @@
+"""The few numbers that describe a section's outline, and how they are tied together along the vessel.
+
+An outline is an ellipse about a free centre, with ripples of three and four lobes. Each number varies along the
+vessel as a Matérn 3/2 process, so that fitting all sections at once is one banded linear system.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solveh_banded
+
+from ..arrays import Array
+from .contours import ANGLES, DIRECTIONS
+
+CENTRE, RADIUS, ELLIPSE, RIPPLES, TISSUE = slice(0, 2), 2, slice(3, 5), slice(5, 9), 9
+TERMS = 10
+LEAST_RADIUS_MM = 0.1
+
+# How far each term usually strays from what is expected, and over how many mm it changes. The tissue term is the
+# intensity just outside the wall, where blood is 1 and the usual tissue 0.
+SPREADS = np.array([0.8, 0.8, 1.5, 0.25, 0.25, 0.03, 0.03, 0.02, 0.02, 0.1])
+LENGTHS_MM = np.array([7.0, 7.0, 9.0, 7.0, 7.0, 5.0, 5.0, 5.0, 5.0, 10.0])
+
+_TWO_LOBES = np.stack([np.cos(2 * ANGLES), np.sin(2 * ANGLES)])
+_MORE_LOBES = np.stack([wave(lobes * ANGLES) for lobes in (3, 4) for wave in (np.cos, np.sin)])
+
+
+@dataclass(frozen=True, eq=False)
+class Outlines:
+    """Each array has a row per section and a column per spoke."""
+
+    radii: Array  # mm from the centre
+    vertices: Array  # (..., 2) in the section
+    normals: Array  # (..., 2) outwards
+    lengths: Array  # mm of wall that each vertex stands for
+    growth: Array  # (..., TERMS): how far each term moves the wall outwards
+
+    @classmethod
+    def of(cls, terms: Array) -> Outlines:
+        stretch = np.sqrt(1 + (terms[:, ELLIPSE] ** 2).sum(axis=1, keepdims=True))
+        squeeze = stretch - terms[:, ELLIPSE] @ _TWO_LOBES
+        radii = terms[:, RADIUS, None] * np.exp(terms[:, RIPPLES] @ _MORE_LOBES) / np.sqrt(squeeze)
+        vertices = terms[:, None, CENTRE] + radii[..., None] * DIRECTIONS
+        onward = (np.roll(vertices, -1, axis=1) - np.roll(vertices, 1, axis=1)) / (2 * np.sinc(2 / len(ANGLES)))
+        lengths = np.hypot(onward[..., 0], onward[..., 1])
+        normals = onward[..., ::-1] * (1, -1) / lengths[..., None]
+
+        outward = radii * (normals * DIRECTIONS).sum(axis=-1)
+        growth = np.zeros((*radii.shape, TERMS))
+        growth[..., CENTRE] = normals
+        growth[..., RADIUS] = outward / terms[:, RADIUS, None]
+        elongation = _TWO_LOBES.T - (terms[:, ELLIPSE] / stretch)[:, None]
+        growth[..., ELLIPSE] = (outward / (2 * squeeze))[..., None] * elongation
+        growth[..., RIPPLES] = outward[..., None] * _MORE_LOBES.T
+        return cls(radii, vertices, normals, lengths, growth)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What each section says of its own terms: a Gaussian, as its precision and its precision times its mean."""
+
+    precision: Array  # (n, TERMS, TERMS)
+    pull: Array  # (n, TERMS)
+
+    @classmethod
+    def around(cls, terms: Array, precision: Array, slope: Array) -> Evidence:
+        return cls(precision, slope + np.einsum("nij,nj->ni", precision, terms))
+
+
+class Chain:
+    """The prior on the terms of evenly spaced sections."""
+
+    def __init__(self, expected: Array, step_mm: float) -> None:
+        self.expected = expected
+        count = len(expected)
+        bands = np.zeros((2 * TERMS + 1, count, TERMS))
+        scale = step_mm / (4 * LENGTHS_MM * SPREADS**2)
+        for stencil, share in (((1,), 1), ((-1, 1), 2), ((1, -2, 1), 1)):
+            order = len(stencil) - 1
+            weight = share * scale * (LENGTHS_MM / step_mm) ** (2 * order)
+            for first in range(len(stencil)):
+                for second in range(first, len(stencil)):
+                    rows = slice(first, count - order + first)
+                    bands[(second - first) * TERMS, rows] += stencil[first] * stencil[second] * weight
+        self._bands = bands
+
+    def solve(self, evidence: Evidence) -> Array:
+        """The likeliest terms of all sections."""
+        bands = self._bands.copy()
+        for offset in range(TERMS):
+            bands[offset, :, : TERMS - offset] += np.diagonal(evidence.precision, -offset, 1, 2)
+        pull = evidence.pull - np.einsum("nij,nj->ni", evidence.precision, self.expected)
+        change = solveh_banded(bands.reshape(len(bands), -1), pull.ravel(), lower=True, check_finite=False)
+        terms = self.expected + change.reshape(-1, TERMS)
+        terms[:, RADIUS] = np.maximum(terms[:, RADIUS], LEAST_RADIUS_MM)
+        terms[:, RIPPLES] = np.clip(terms[:, RIPPLES], -0.2, 0.2)
+        terms[:, TISSUE] = np.clip(terms[:, TISSUE], -1.0, 0.5)
+        return terms

@@ -1,0 +1,107 @@
+"""A stenosis grade, and the sections that it rests on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+from .contours import Lumen, Section
+
+MILD_FROM_PERCENT = 20.0  # less is within a healthy artery's variation
+CATEGORIES = ((70.0, "severe"), (50.0, "moderate"), (MILD_FROM_PERCENT, "mild"), (0.0, "none"))
+
+SUMMARY_FIELDS = (
+    "finding",
+    "category",
+    "nascet_percent",
+    "nascet_low",
+    "nascet_high",
+    "area_percent",
+    "narrowest_at_mm",
+    "narrowest_diameter_mm",
+    "narrowest_area_mm2",
+    "reference_at_mm",
+    "reference_diameter_mm",
+    "reference_area_mm2",
+    "lesion_count",
+    "lumen_volume_mm3",
+    "calcium_volume_mm3",
+    "stenosis_notes",
+)
+
+
+class Finding(str, Enum):
+    """Only a graded vessel has a percent."""
+
+    GRADED = "graded"
+    NEAR_OCCLUSION = "near-occlusion"
+    OCCLUSION = "occlusion"
+    TOO_SHORT = "too short to grade"
+    TOO_UNSURE = "too unsure to grade"
+
+
+@dataclass(frozen=True)
+class Lesion:
+    """A focal narrowing. Positions are mm along the track."""
+
+    position: float  # of its least diameter
+    start: float
+    stop: float
+    least_diameter: float
+    nascet_percent: float  # in the neck against the reference; beyond it against the artery on either side
+    beyond_neck: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Stenosis:
+    lumen: Lumen
+    finding: Finding
+    narrowest: Section | None = None
+    reference: Section | None = None
+    nascet_percent: float | None = None
+    interval: tuple[float, float] | None = None  # 95%
+    area_percent: float | None = None
+    lesions: tuple[Lesion, ...] = ()  # the worst first
+    notes: tuple[str, ...] = ()
+    markers: tuple[float | None, float | None] = (None, None)  # narrowest and reference, where the user set them
+
+    @property
+    def category(self) -> str:
+        if self.nascet_percent is None:
+            return self.finding.value
+        return next(name for least, name in CATEGORIES if round(self.nascet_percent) >= least)
+
+    @property
+    def headline(self) -> str:
+        if self.nascet_percent is None or self.interval is None:
+            text = self.finding.value.capitalize()
+        else:
+            verdict = "No stenosis" if self.category == "none" else f"{self.category.capitalize()} stenosis"
+            low, high = self.interval
+            text = f"{verdict}: {self.nascet_percent:.0f}% NASCET (95% interval {low:.0f} to {high:.0f}%)"
+        others = [
+            f"{lesion.nascet_percent:.0f}% at {lesion.position:.0f} mm"
+            for lesion in self.lesions
+            if self.narrowest is None or not lesion.start <= self.narrowest.position <= lesion.stop
+        ]
+        return f"{text}; also narrowed by {', '.join(others)}" if others else text
+
+    def moved(self, narrowest_mm: float | None = None, reference_mm: float | None = None) -> Stenosis:
+        """The grade with either marker at another position. A marker that was set before stays set."""
+        from .grading import grade_stenosis  # it builds values of this module
+
+        return grade_stenosis(
+            self.lumen,
+            self.markers[0] if narrowest_mm is None else narrowest_mm,
+            self.markers[1] if reference_mm is None else reference_mm,
+        )
+
+    def summary(self) -> dict[str, float | int | str | None]:
+        """The figures for one row of a table, under `SUMMARY_FIELDS`."""
+        values: list[float | int | str | None] = [self.finding.value, self.category, self.nascet_percent]
+        values += [*(self.interval or (None, None)), self.area_percent]
+        for section in (self.narrowest, self.reference):
+            values += [section.position, section.least_diameter, section.area] if section else [None] * 3
+        values += [len(self.lesions), self.lumen.volume, self.lumen.calcium_volume, " ".join(self.notes)]
+        rounded = (round(value, 2) if isinstance(value, float) else value for value in values)
+        return dict(zip(SUMMARY_FIELDS, rounded, strict=True))

@@ -1,0 +1,131 @@
+"""Fits the outlines to the scan by blurring them as the scanner did.
+
+A lumen two voxels wide never reaches the blood's intensity, and its width at half height is the blur's, not its own.
+So each outline is filled with blood, blurred, and compared with the scan on short profiles across its wall.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import ndtr
+
+from ..arrays import Array
+from ..scan import Scan
+from .appearance import Appearance
+from .contours import SPOKES
+from .outline import RADIUS, SPREADS, TERMS, TISSUE, Chain, Evidence, Outlines
+from .planes import Planes
+from .surroundings import OFFSETS, Surroundings
+
+SLACKS = (0.5, 0.3, 0.2, 0.2, 0.2, 0.2, 0.2, 0.2)  # in each round; the first ones forgive a poor start
+SETTLED_MM = 0.02
+FLAT_FROM_SIGMAS = 3.5  # at this radius, a wall's blur no longer reaches the other side
+NOISE_PATCH_SIGMAS = 3.0  # profiles nearer than this share their noise
+SECTIONS_AT_ONCE = 64
+POOLED_MM = 1.0  # over about this much vessel, sections pool their evidence
+CLEAR_ERROR, HIDDEN_ERROR = 0.15, 0.6  # of a diameter, in sigmas of the blur: always, and where the wall is hidden
+
+
+@dataclass(frozen=True, eq=False)
+class WallFit:
+    terms: Array  # (n, TERMS)
+    precision: Array  # (n, TERMS, TERMS), of each section alone
+    wall_seen: Array  # (n,) the share of each outline at which the scan shows a wall
+    wall_clear: Array  # (n,) and the share with nothing bright against it
+
+
+def fit_walls(scan: Scan, planes: Planes, look: Appearance, chain: Chain, terms: Array) -> WallFit:
+    count = len(terms)
+    evidence = Evidence(np.zeros((count, TERMS, TERMS)), np.zeros((count, TERMS)))
+    shares = np.zeros((2, count))
+    compared_at = np.full((count, SPOKES, 2), np.inf)
+    mixtures = {slack: Surroundings(look.noise, slack) for slack in set(SLACKS)}
+    for round_, slack in enumerate(SLACKS):
+        vertices = Outlines.of(terms).vertices
+        moved = np.abs(vertices - compared_at).max(axis=(1, 2)) > SETTLED_MM
+        stale = np.flatnonzero(moved | (slack != SLACKS[round_ - 1]))
+        if not len(stale):
+            break
+        for first in range(0, len(stale), SECTIONS_AT_ONCE):
+            rows = stale[first : first + SECTIONS_AT_ONCE]
+            fresh, shares[:, rows] = _compare(scan, planes, rows, look, terms[rows], mixtures[slack])
+            evidence.precision[rows], evidence.pull[rows] = fresh.precision, fresh.pull
+        compared_at[stale] = vertices[stale]
+        change = chain.solve(evidence) - terms
+        size = np.abs(change[:, : RADIUS + 1]).max(axis=1, keepdims=True) / look.blur.in_slice
+        terms = terms + change / np.maximum(size, 1.0)  # the comparison holds for about one sigma
+    return WallFit(terms, evidence.precision, *shares)
+
+
+def diameter_errors(fit: WallFit, blur_mm: float, step_mm: float) -> Array:
+    """The standard error of each section's least diameter: noise, and what the model of the wall leaves out."""
+    outlines = Outlines.of(fit.terms)
+    rows, half = np.arange(len(fit.terms)), SPOKES // 2
+    spoke = np.argmin(outlines.radii[:, :half] + outlines.radii[:, half:], axis=1)
+    gradient = outlines.growth[rows, spoke] + outlines.growth[rows, spoke + half]
+    pooled = ndimage.gaussian_filter1d(fit.precision, POOLED_MM / step_mm, axis=0) * (2.5 * POOLED_MM / step_mm)
+    spread = np.linalg.solve(pooled + np.diag(SPREADS**-2), gradient[..., None])[..., 0]
+    hidden = 1 - ndimage.uniform_filter1d(fit.wall_clear, 5)
+    return np.sqrt((gradient * spread).sum(axis=1) + (blur_mm * (CLEAR_ERROR + HIDDEN_ERROR * hidden)) ** 2)
+
+
+def _compare(
+    scan: Scan, planes: Planes, rows: Array, look: Appearance, terms: Array, surroundings: Surroundings
+) -> tuple[Evidence, Array]:
+    outlines, here = Outlines.of(terms), planes[rows]
+    sigmas = look.blur.along(outlines.normals @ here.axes)
+    depths = np.maximum(sigmas[..., None] * OFFSETS, -outlines.radii[..., None])
+    points = outlines.vertices[:, :, None] + depths[..., None] * outlines.normals[:, :, None]
+    values = look.relative(here.sample(scan, points), rows)
+    scanned = np.isfinite(values).all(axis=-1)
+
+    covariances = look.blur.in_planes(here)
+    share, response = _blurred_wall(outlines, sigmas, covariances)
+    narrow = terms[:, RADIUS] * 2 < FLAT_FROM_SIGMAS * (sigmas.max(axis=1) + sigmas.min(axis=1))
+    if narrow.any():
+        share[narrow], response[narrow] = _blurred_lumen(
+            Outlines.of(terms[narrow]), points[narrow], covariances[narrow]
+        )
+    tissue = terms[:, TISSUE, None, None].astype(np.float32)
+    response[..., TISSUE] = (1 - share) / (1 - tissue)
+    profiles = np.where(scanned[..., None], (values - tissue) / (1 - tissue) - share, 0).clip(-8, 8)
+
+    found = surroundings.explain(profiles.reshape(-1, len(OFFSETS)))
+    response = np.concatenate([response, (outlines.growth / sigmas[..., None])[:, :, None]], axis=2, dtype=np.float32)
+    patch = NOISE_PATCH_SIGMAS * look.blur.in_slice
+    around = np.minimum((outlines.lengths + sigmas * np.pi / SPOKES) / patch, 1)
+    weights = (scanned * around * min(planes.step / patch, 1)).astype(np.float32)
+    weighted = (response * weights[..., None, None]).reshape(len(rows), -1, TERMS).transpose(0, 2, 1)
+    bent = found.curvature @ response.reshape(len(found.slope), -1, TERMS)
+    precision = (weighted @ bent.reshape(len(rows), -1, TERMS)).astype(float)
+    evidence = Evidence.around(terms, precision, (weighted @ found.slope.reshape(len(rows), -1, 1))[..., 0])
+    return evidence, (np.stack([found.wall, found.clear]).reshape(2, *scanned.shape) * scanned).mean(axis=-1)
+
+
+def _blurred_wall(outlines: Outlines, sigmas: Array, covariances: Array) -> tuple[Array, Array]:
+    """A wide lumen's share of each sample, and how it responds to each term. Only the nearest wall matters."""
+    sideways = np.trace(covariances, axis1=1, axis2=2)[:, None] - sigmas**2
+    shrinking = sideways / (2 * outlines.radii * sigmas)  # blur draws a curved edge inwards
+    outside = (OFFSETS + shrinking[..., None]).astype(np.float32)
+    slope = np.exp(-0.5 * outside**2) / (np.sqrt(2 * np.pi) * sigmas[..., None]).astype(np.float32)
+    return ndtr(-outside), slope[..., None] * outlines.growth[:, :, None].astype(np.float32)
+
+
+def _blurred_lumen(outlines: Outlines, points: Array, covariances: Array) -> tuple[Array, Array]:
+    """The same for any lumen that is a few sigmas wide. By the divergence theorem, both are sums around the wall."""
+    whiten = np.linalg.inv(np.linalg.cholesky(covariances)).transpose(0, 2, 1)
+    samples = (points.reshape(len(points), -1, 2) @ whiten).astype(np.float32)
+    vertices = (outlines.vertices @ whiten).astype(np.float32)
+    scale = outlines.lengths * np.linalg.det(whiten)[:, None] / (2 * np.pi)
+    normals = (outlines.normals @ np.linalg.inv(whiten).transpose(0, 2, 1) * scale[..., None]).astype(np.float32)
+
+    x, y = (vertices[:, None, :, axis] - samples[:, :, None, axis] for axis in range(2))
+    squared = x * x + y * y + np.float32(1e-3)
+    gaussian = np.exp(-0.5 * np.minimum(squared, 40))
+    flux = (1 - gaussian) / squared
+    share = (flux * x) @ normals[..., :1] + (flux * y) @ normals[..., 1:]
+    response = gaussian @ (outlines.growth * scale[..., None]).astype(np.float32)
+    return share.reshape(points.shape[:-1]), response.reshape(*points.shape[:-1], TERMS)
