@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..errors import Cancelled, InputError
+from ..errors import InputError
 
 
 @contextmanager
@@ -14,7 +14,7 @@ def reading(name: object) -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             yield
-    except (InputError, Cancelled):
+    except InputError:
         raise
     except MemoryError as error:
         raise InputError(f"{name} does not fit in the memory of this computer.") from error

@@ -19,7 +19,7 @@ MARKUPS_SUFFIXES = (".json", ".fcsv")
 SIGNS_TO_RAS = {"RAS": (1, 1, 1), "0": (1, 1, 1), "LPS": (-1, -1, 1), "1": (-1, -1, 1)}  # digits: before Slicer 4.11
 MM_PER_UNIT = {"mm": 1.0, "um": 0.001}
 FCSV_STATUS_COLUMN = 14  # not in the header; 2 is placed, while 0, 1 and 3 are unplaced, previewed and missing
-UNSIGNED = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
+UNSIGNED = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
 COORDINATE = re.compile(rf"[+-]?{UNSIGNED}", re.IGNORECASE)
 # Slicer's Data Probe shows a place as "(L 23.1, A 4.0, I 112.5)".
 LETTERED = re.compile(r"[\s,;]*".join(rf"([{pair}]) ?({UNSIGNED})" for pair in ("RL", "AP", "SI")), re.IGNORECASE)
@@ -28,7 +28,7 @@ DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2212"), "-")  # what 
 
 def parse_point(text: str) -> Array:
     """One RAS point from text such as `-12.5,30,7`, `(-12.5, 30, 7)`, `[-12.5 30 7]` or `L 12.5, A 30, S 7`."""
-    bare = unicodedata.normalize("NFKC", text).translate(DASHES).strip().strip("()[]{}'\" \t")
+    bare = unicodedata.normalize("NFKC", text).translate(DASHES).strip().strip("()[]{}'\",; \t")
     if lettered := LETTERED.fullmatch(bare):
         letters, sizes = lettered.groups()[::2], lettered.groups()[1::2]
         words = [("-" if letter in "LPIlpi" else "") + size for letter, size in zip(letters, sizes, strict=True)]

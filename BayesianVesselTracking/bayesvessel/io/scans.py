@@ -1,6 +1,7 @@
 """Opens a scan of any supported kind. Each format's library is imported only when that format is met."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,29 +29,31 @@ def read_scan(path: str | os.PathLike[str], series: str | int | None = None, pro
             raise InputError(f"There is no file or folder {path}.")
         if not path.is_dir() and not (path.is_file() and path.stat().st_size):
             raise InputError(f"{path} is empty.")
-        return _without_nans(_read(path, series, progress), path)
-
-
-def _read(path: Path, series: str | int | None, progress: Progress) -> Scan:
-    name = "" if path.is_dir() else path.name.lower()
-    if not name.endswith(NIFTI_SUFFIXES + ITK_SUFFIXES + IMAGE_SUFFIXES) or _has_dicom_prefix(path):
+        name = "" if path.is_dir() or _has_dicom_prefix(path) else path.name.lower()
+    if not name.endswith(NIFTI_SUFFIXES + ITK_SUFFIXES + IMAGE_SUFFIXES):
         from .dicom.reader import read_dicom
 
         return read_dicom(path, series, progress)
     if series not in (None, ""):
         raise InputError(f"A series can be chosen only in DICOM, and {path} is not DICOM.")
     progress(0.0, "Reading the scan")
+    read = _file_reader(name)
+    with reading(path):
+        return _without_nans(read(path), path)
+
+
+def _file_reader(name: str) -> Callable[[Path], Scan]:
     if name.endswith(NIFTI_SUFFIXES):
         from .nifti import read_nifti
 
-        return read_nifti(path)
+        return read_nifti
     if name.endswith(ITK_SUFFIXES):
         from .itk_files import read_itk_volume
 
-        return read_itk_volume(path)
+        return read_itk_volume
     from .images import read_image
 
-    return read_image(path)
+    return read_image
 
 
 def _has_dicom_prefix(path: Path) -> bool:

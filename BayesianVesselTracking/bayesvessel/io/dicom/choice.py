@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 
 from ...errors import InputError
 from .stacks import Stack
@@ -18,8 +19,8 @@ OTHER_PHASE = re.compile(
 PROJECTION = re.compile(r"(?<![a-z])(mip|minip|vrt|cpr|curved|projection|max_ip)(?![a-z])", re.IGNORECASE)
 
 
-def choose_stack(stacks: list[Stack], wanted: str | int | None) -> Stack:
-    """The stack asked for, or else the one that is clearly the angiogram."""
+def choose_stack(stacks: list[Stack], wanted: str | int | None, holding: Path | None = None) -> Stack:
+    """The stack asked for, or the one that holds a given file, or else the one that is clearly the angiogram."""
     asked = "" if wanted is None else str(wanted).strip()
     matching = _matching(stacks, asked) if asked else stacks
     if not matching:
@@ -27,8 +28,18 @@ def choose_stack(stacks: list[Stack], wanted: str | int | None) -> Stack:
     volumes = _narrowed(matching, lambda stack: "LOCALIZER" not in stack.frames[0].image_type)
     volumes = _narrowed(volumes, lambda stack: len(stack.frames) >= FEWEST_SLICES)
     volumes = _narrowed(volumes, lambda stack: not PROJECTION.search(" ".join(stack.frames[0].image_type)))
-    if len(volumes) == 1:
-        return volumes[0]
+    if holding:
+        volumes = _narrowed(volumes, lambda stack: any(frame.header.path == holding for frame in stack.frames))
+    stack = volumes[0] if len(volumes) == 1 else _angiogram(volumes)
+    if stack.tangled:
+        raise InputError(
+            f"Series {stack.name} holds several phases, and nothing in its headers tells them apart. "
+            "Export one phase, or put each in a folder of its own."
+        )
+    return stack
+
+
+def _angiogram(volumes: list[Stack]) -> Stack:
     if len({stack.header.study for stack in volumes}) > 1:
         raise InputError(f"These series are of several studies. Choose one with --series:\n{_listing(volumes)}")
     likely = [stack for stack in volumes if _could_be_angiogram(stack)]

@@ -9,7 +9,7 @@ from ...arrays import Array
 from .stacks import Stack, normal
 
 WIDEST_TRUSTED_GAP_MM = 7.5  # about the width of a common carotid
-ON_GRID_STEPS = 0.1  # headers round positions, often to 0.1 mm
+ON_GRID_MM = 0.1  # headers round positions, some as coarsely as this
 IN_LINE_PIXELS = 0.25
 
 
@@ -35,7 +35,10 @@ def fit_grid(stack: Stack) -> Grid:
         return Grid(matrix, np.zeros(1), np.zeros((1, 2)), np.zeros(0, bool), ())
 
     positions = np.array([frame.position for frame in stack.frames])
-    levels = _levels(stack.heights - stack.heights[0])
+    thickness = np.array([frame.thickness for frame in stack.frames])
+    covered = 1.5 * np.minimum(thickness[1:], thickness[:-1])
+    trusted = np.diff(stack.heights) <= np.maximum(WIDEST_TRUSTED_GAP_MM, covered)
+    levels = _levels(stack.heights - stack.heights[0], trusted)
     # A tilted gantry moves each slice sideways. The matrix takes that as shear, so no voxel is resampled.
     matrix[:3, 2], matrix[:3, 3] = (positions[-1] - positions[0]) / levels[-1], positions[0]
     shifts = _shifts(matrix, positions)
@@ -44,20 +47,18 @@ def fit_grid(stack: Stack) -> Grid:
         matrix[:3, 2] = slope * np.ptp(stack.heights) / levels[-1] / (slope @ normal(first))
         shifts = _shifts(matrix, positions)
 
-    distances = np.diff(stack.heights)
-    thickness = np.array([frame.thickness for frame in stack.frames])
-    usual = np.maximum(np.quantile(distances, 0.5, method="lower"), np.minimum(thickness[1:], thickness[:-1]))
-    trusted = distances <= np.maximum(WIDEST_TRUSTED_GAP_MM, 1.5 * usual)
     return Grid(matrix, levels, shifts, trusted, _notes(stack, matrix, levels, shifts, trusted))
 
 
-def _levels(heights: Array) -> Array:
+def _levels(heights: Array, trusted: Array) -> Array:
     """The step is the finest distance that is common, so that one stray slice does not blow up the grid."""
     distances = np.diff(heights)
     fine = np.quantile(distances, 0.1, method="higher" if len(distances) > 10 else "lower")
     step = distances[(distances >= 0.9 * fine) & (distances < 1.4 * fine)].mean()
+    if (distances[~trusted] < 1.5 * step).any():
+        step /= 2  # a gap needs a blank slice to mark it
     levels = np.r_[0, np.cumsum(np.maximum(1, np.rint(distances / step)))]
-    if np.abs(heights / heights[-1] * levels[-1] - levels).max() <= ON_GRID_STEPS:
+    if np.abs(levels / levels[-1] * heights[-1] - heights).max() <= min(ON_GRID_MM, step / 3):
         return levels
     return heights / heights[-1] * max(1, round(heights[-1] / step))
 
@@ -76,11 +77,10 @@ def _notes(stack: Stack, matrix: Array, levels: Array, shifts: Array, trusted: A
             f"The {len(levels)} slices are {distances.min():.3g} to {distances[trusted].max():.3g} mm apart. Each sits "
             f"where its header says, and the space between them is interpolated at {step:.3g} mm."
         )
-    for n in np.flatnonzero(~trusted):
-        notes.append(
-            f"{distances[n]:.1f} mm are missing between slices {n + 1} and {n + 2} of {len(levels)}. "
-            "That is too wide to interpolate: the gap is left blank, and a track stops there."
-        )
+    if not trusted.all():
+        wide = np.flatnonzero(~trusted)
+        listed = ", ".join(f"{distances[n]:.1f} mm after slice {n + 1}" for n in wide[:5]) + ", ..." * (len(wide) > 5)
+        notes.append(f"Gaps too wide to interpolate are left blank, and a track stops at them: {listed}.")
     tilt = math.degrees(math.acos(min(1.0, step / float(np.linalg.norm(matrix[:3, 2])))))
     if tilt >= 0.5:
         notes.append(f"The slices are tilted by {tilt:.1f} degrees. The grid is sheared to match.")

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from pydicom import Dataset, dcmread, uid
+from pydicom.filereader import read_dataset
 from pydicom.pixels import as_pixel_options
 
 from ...arrays import FARTHEST_MM, Array
 from ...errors import InputError
 from ..failures import reading
-from ..limits import MAX_IMAGE_PIXELS
+from ..limits import MAX_DEFLATED_BYTES, MAX_IMAGE_PIXELS
 from .files import Files
 
 # Attributes that tell apart the volumes of one series, the most telling first.
@@ -56,7 +58,9 @@ class Header:
     description: str
     modality: str
     contrast: bool
+    instance: str
     instance_number: float
+    time: str
     syntax: uid.UID
     pixel_format: dict[str, Any]  # as pydicom's decoders take it
     pixel_offset: int  # of the Pixel Data element in the file
@@ -101,6 +105,7 @@ def read_frames(files: Files, path: Path) -> list[Frame] | Skipped:
         with reading(path), files.open(path) as file:
             if not _is_dicom(file, path):
                 return []
+            _check_inflation(file, path)
             dataset = dcmread(file, stop_before_pixels=True, force=True)
             offset = file.tell()
             has_pixels = bool(file.read(1)) or _syntax(dataset) == uid.DeflatedExplicitVRLittleEndian
@@ -130,6 +135,18 @@ def _is_dicom(file: BinaryIO, path: Path) -> bool:
     return False
 
 
+def _check_inflation(file: BinaryIO, path: Path) -> None:
+    if uid.DeflatedExplicitVRLittleEndian.encode() in file.read(1024):
+        file.seek(132)
+        read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        while not inflater.eof and (chunk := file.read(2**12)):
+            size += len(inflater.decompress(chunk))
+            if size > MAX_DEFLATED_BYTES:
+                raise InputError(f"{path} would inflate to more than the limit of {MAX_DEFLATED_BYTES // 2**20} MiB.")
+    file.seek(0)
+
+
 def _syntax(dataset: Dataset) -> uid.UID:
     implicit, _ = dataset.original_encoding
     bare = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
@@ -153,6 +170,8 @@ def _header(dataset: Dataset, path: Path, pixel_offset: int) -> Header:
         description=" ".join(str(dataset.get("SeriesDescription") or "").split()),
         modality=str(dataset.get("Modality") or ""),
         contrast=agent not in ("", "no", "none") or "ContrastBolusAgentSequence" in dataset,
+        instance=str(dataset.get("SOPInstanceUID", "")),
+        time=f"{dataset.get('AcquisitionDate', '')} {dataset.get('AcquisitionTime') or dataset.get('ContentTime', '')}",
         instance_number=_number(dataset.get("InstanceNumber"), 0),
         syntax=_syntax(dataset),
         pixel_format=pixel_format,

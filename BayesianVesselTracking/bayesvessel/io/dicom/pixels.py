@@ -47,6 +47,12 @@ class Decoder(ExitStack):
             values[padded] = AIR_HU if header.modality == "CT" else 0
         return values
 
+    def same_values(self, one: Frame, other: Frame) -> bool:
+        try:
+            return np.array_equal(self.values(one), self.values(other))
+        except InputError:  # the file is named if its slice is ever needed
+            return True
+
     def _stored(self, frame: Frame) -> Array:
         header = frame.header
         if header is not self._header:
@@ -55,7 +61,12 @@ class Decoder(ExitStack):
             return self._decompress(self._compressed[frame.index], header).reshape(frame.shape)
         self._pixels.seek(self._start)
         options = header.pixel_format | {"pixel_keyword": "PixelData", "pixel_vr": "OW"}
-        return get_decoder(header.syntax).as_array(self._pixels, index=frame.index, **options)[0]
+        try:
+            return get_decoder(header.syntax).as_array(self._pixels, index=frame.index, **options)[0]
+        except ValueError as error:
+            if self._pixels.read(1):
+                raise
+            raise InputError(f"{header.path} is cut short: it ends within its pixels.") from error
 
     def _open(self, header: Header) -> None:
         self._header = None

@@ -11,12 +11,13 @@ from ...arrays import Array
 from ...errors import InputError
 from ...progress import Progress
 from ...scan import Scan
-from ..limits import check_voxel_count
+from ..failures import reading
+from ..limits import MAX_GRID_PER_SLICE, check_voxel_count
 from ..lps import LPS_TO_RAS
 from .choice import choose_stack, summary
 from .files import Files, in_folder
 from .grid import Grid, fit_grid
-from .headers import Frame, Skipped, read_frames
+from .headers import Frame, Header, Skipped, read_frames
 from .pixels import Decoder
 from .stacks import Stack, sort_into_stacks
 
@@ -25,17 +26,19 @@ HEADER_SHARE = 0.5  # of the time
 
 def read_dicom(path: Path, series: str | int | None, progress: Progress) -> Scan:
     with Files() as files, Decoder(files) as decoder:
-        paths, own_series = _candidates(files, path)
+        with reading(path):
+            paths, own = _candidates(files, path)
         frames, skipped = _survey(files, paths, progress)
-        if own_series is not None and series in (None, ""):
-            frames = [frame for frame in frames if frame.header.series == own_series]
+        own = own if series in (None, "") else None
+        if own:
+            frames = [frame for frame in frames if frame.header.series == own.series]
         if not frames:
             raise InputError(_why_nothing(path, skipped))
-        stacks = sort_into_stacks(frames, lambda a, b: np.array_equal(decoder.values(a), decoder.values(b)))
-        stack = choose_stack(stacks, series)
+        stacks = sort_into_stacks(frames, decoder.same_values)
+        stack = choose_stack(stacks, series, holding=path if own else None)
         _refuse_damage(stack, skipped)
         grid = fit_grid(stack)
-        check_voxel_count((*stack.frames[0].shape[::-1], grid.depth), f"Series {stack.name} of {path}")
+        _check_size(stack, grid, f"Series {stack.name} of {path}")
         voxels, gaps = _fill(stack, grid, decoder, progress)
 
     chosen = [f"Series {stack.name} ({summary(stack)}) is used, of {len(stacks)} found."] if len(stacks) > 1 else []
@@ -44,8 +47,8 @@ def read_dicom(path: Path, series: str | int | None, progress: Progress) -> Scan
     return Scan(voxels, LPS_TO_RAS @ grid.ijk_to_lps, stack.header.modality, notes, gaps, sources)
 
 
-def _candidates(files: Files, path: Path) -> tuple[list[Path], str | None]:
-    """The files to look through and, if `path` is one slice, the UID of its series."""
+def _candidates(files: Files, path: Path) -> tuple[list[Path], Header | None]:
+    """The files to look through and, if `path` is one slice, its header."""
     if path.is_dir():
         return in_folder(path), None
     if path.name.upper() == "DICOMDIR":  # its index is often stale, or in another letter case than the files
@@ -54,7 +57,7 @@ def _candidates(files: Files, path: Path) -> tuple[list[Path], str | None]:
     if isinstance(frames, Skipped):
         raise InputError(_why_nothing(path, [frames]))
     if frames:
-        return in_folder(path.parent, nested=False), frames[0].header.series
+        return in_folder(path.parent, nested=False), frames[0].header
     if path.suffix.lower() == ".zip" or zipfile.is_zipfile(path):
         return files.in_zip(path), None
     raise InputError(f"{path} is not DICOM, a zip of DICOM, NRRD, NIfTI, MetaImage or a 2D image.")
@@ -90,6 +93,15 @@ def _refuse_damage(stack: Stack, skipped: list[Skipped]) -> None:
             raise InputError(f"{file.reason} Copy it again, or remove it to read the series without it.")
 
 
+def _check_size(stack: Stack, grid: Grid, name: str) -> None:
+    check_voxel_count((*stack.frames[0].shape[::-1], grid.depth), name)
+    if grid.depth > MAX_GRID_PER_SLICE * len(stack.frames):
+        raise InputError(
+            f"{name} has {len(stack.frames)} slices spread over {np.ptp(stack.heights):.0f} mm. "
+            "Most of it is missing, or a slice has a wrong position."
+        )
+
+
 def _fill(stack: Stack, grid: Grid, decoder: Decoder, progress: Progress) -> tuple[Array, tuple[tuple[int, int], ...]]:
     """Decodes each slice once, and holds only two beside the volume."""
     voxels: Array = np.empty(0)
@@ -102,7 +114,10 @@ def _fill(stack: Stack, grid: Grid, decoder: Decoder, progress: Progress) -> tup
         if n == 0:
             voxels = np.empty((grid.depth, *frame.shape), above.dtype)
         elif not np.can_cast(above.dtype, voxels.dtype):
-            voxels = voxels.astype(above.dtype)
+            filled = voxels[: math.floor(grid.levels[n - 1]) + 1]
+            voxels = np.empty(voxels.shape, above.dtype)
+            voxels[: len(filled)] = filled
+            del filled
         if level.is_integer():
             voxels[int(level)] = above
         start = grid.levels[max(n - 1, 0)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ class Stack:
     frames: list[Frame]  # in order along the normal
     name: str = ""  # what a user types to choose it
     notes: tuple[str, ...] = ()
+    tangled: bool = False  # it holds several phases that nothing tells apart
 
     @property
     def header(self) -> Header:
@@ -54,7 +56,7 @@ def sort_into_stacks(frames: list[Frame], same_pixels: SamePixels) -> list[Stack
         for series in _grouped(frames, _series_key)
         for parallel in _by_grid(series)
         for phase in _by_phase_attributes(parallel)
-        for stack in _without_repeats(phase, same_pixels)
+        for stack in _by_numbering(phase, same_pixels)
     ]
     stacks.sort(key=lambda stack: (int(stack.header.series_number), min(map(_order, stack.frames))))
     named = []
@@ -81,13 +83,13 @@ def _grouped(frames: Iterable[Frame], key: Callable[[Frame], Hashable]) -> list[
 
 def _by_grid(frames: list[Frame]) -> list[list[Frame]]:
     groups = []
-    for waiting in _grouped(frames, lambda frame: frame.shape):
-        while waiting:
-            first = waiting[0]
-            drift = np.abs(np.array([frame.axes for frame in waiting]) - first.axes).max(axis=(1, 2)) * max(first.shape)
-            alike = drift <= SAME_GRID_PIXELS * np.linalg.norm(first.axes, axis=1).min()
-            groups.append([frame for frame, same in zip(waiting, alike, strict=True) if same])
-            waiting = [frame for frame, same in zip(waiting, alike, strict=True) if not same]
+    for same_shape in _grouped(frames, lambda frame: frame.shape):
+        axes, waiting = np.array([frame.axes for frame in same_shape]), np.arange(len(same_shape))
+        while len(waiting):
+            drift = np.abs(axes[waiting] - axes[waiting[0]]).max(axis=(1, 2)) * max(same_shape[0].shape)
+            alike = drift <= SAME_GRID_PIXELS * np.linalg.norm(axes[waiting[0]], axis=1).min()
+            groups.append([same_shape[n] for n in waiting[alike]])
+            waiting = waiting[~alike]
     return groups
 
 
@@ -126,28 +128,55 @@ def _places(frames: list[Frame]) -> list[list[Frame]]:
     return [sorted((frames[n] for n in place), key=_order) for place in np.split(order, cuts)]
 
 
-def _without_repeats(frames: list[Frame], same_pixels: SamePixels) -> list[Stack]:
-    places = _places(frames)
-    firsts = [place[0] for place in places]
-    repeats = len(frames) - len(places)
-    if repeats and all(same_pixels(place[0], other) for place in places for other in place[1:]):
-        return [Stack(firsts, notes=(f"{repeats} slices were there more than once, and are used once.",))]
-    passes = _passes(frames)
-    if 1 < len(passes) <= len(frames) / 4 and _overlap(passes) and (repeats or frames[0].header.modality != "MR"):
-        return [Stack([place[0] for place in _places(one)]) for one in passes]
-    depth = max(map(len, places))
-    if repeats <= len(places) / 4:  # where slabs meet
-        note = f"{repeats} slices repeat a position with other values. The first at each position is used."
-        return [Stack(firsts, notes=(note,) if repeats else ())]
-    # Numbered position by position. Where a phase lacks a slice nothing tells which, so that position is left out.
-    return [Stack([place[n] for place in places if len(place) == depth]) for n in range(depth)]
+def _by_numbering(frames: list[Frame], same_pixels: SamePixels) -> list[Stack]:
+    """Drops copies, then splits what is left into phases by the order in which it was numbered."""
+    places = _without_copies(_places(frames), same_pixels)
+    kept = [frame for place in places for frame in place]
+    copies = len(frames) - len(kept)
+    notes = (f"{copies} slices were there more than once, and are used once.",) if copies else ()
+    repeated = sum(len(place) > 1 for place in places)
+
+    passes = _passes(kept)
+    interleaves = frames[0].header.modality == "MR" and not repeated
+    if 1 < len(passes) <= len(kept) / 4 and _overlap(passes) and not interleaves:
+        return [stack for one in passes for stack in _by_numbering(one, same_pixels)]
+    if repeated > len(places) / 4:
+        return _by_turns(places)
+    if repeated:  # where slabs meet, or a bolus was watched
+        length = {frame: len(one) for one in passes for frame in one}
+        kept = [max(place, key=length.__getitem__) for place in places]
+        notes += (f"{repeated} positions have several different slices. The one of the longest run is used.",)
+    numbers = [frame.header.instance_number for frame in kept]
+    restarts = 1 < len(set(numbers)) < 0.75 * len({frame.header for frame in kept})
+    return [Stack(kept, notes=notes, tangled=restarts and not interleaves and not _mostly_in_order(kept))]
+
+
+def _without_copies(places: list[list[Frame]], same_pixels: SamePixels) -> list[list[Frame]]:
+    """Two phases can agree on a slice of air. So a copy has its original's UID, unless all repeats are alike."""
+    if all(same_pixels(place[0], other) for place in places for other in place[1:]):
+        return [place[:1] for place in places]
+    return [
+        [
+            frame
+            for instance in _grouped(place, lambda frame: (frame.header.instance, _order(frame)))
+            for n, frame in enumerate(instance)
+            if n == 0 or not same_pixels(instance[0], frame)
+        ]
+        for place in places
+    ]
 
 
 def _passes(frames: list[Frame]) -> list[list[Frame]]:
     """Runs that move one way along the normal, in the order the frames were numbered."""
-    if len(set(map(_order, frames))) < len(frames):  # each pass counts from 1 again, perhaps in a folder of its own
-        return _grouped(frames, lambda frame: frame.header.path.parent)
-    ordered = sorted(frames, key=_order)
+    if len(set(map(_order, frames))) < len(frames):  # each pass counts from 1 again
+        folders = _grouped(frames, lambda frame: frame.header.path.parent)
+        if len(folders) > 1:
+            return folders
+        ordered = sorted(frames, key=lambda frame: (frame.header.time, _order(frame)))
+    else:
+        ordered = sorted(frames, key=_order)
+    if len({(frame.header.time, _order(frame)) for frame in frames}) < len(frames):
+        return [frames]
     runs, way = [[ordered[0]]], 0.0
     for frame, step in zip(ordered[1:], np.diff(heights(ordered)), strict=True):
         if abs(step) <= SAME_POSITION_MM or step * way < 0:
@@ -156,3 +185,21 @@ def _passes(frames: list[Frame]) -> list[list[Frame]]:
         runs[-1].append(frame)
         way = step
     return runs
+
+
+def _by_turns(places: list[list[Frame]]) -> list[Stack]:
+    """Phases that take turns at each position. Where one lacks a slice nothing tells which, so none gets one."""
+    depth = max(map(len, places))
+    full = [place for place in places if len(place) == depth]
+    phases = [[place[n] for place in full] for n in range(depth)]
+    in_blocks = all(max(map(_order, one)) < min(map(_order, other)) for one, other in itertools.pairwise(phases))
+    distinct = all(len(set(map(_order, place))) == depth for place in full)
+    if len(full) > len(places) / 2 and distinct and (in_blocks or all(map(_mostly_in_order, phases))):
+        return [Stack(phase) for phase in phases]
+    return [Stack([place[0] for place in places], tangled=True)]
+
+
+def _mostly_in_order(frames: list[Frame]) -> bool:
+    """Whether the numbers rise, or fall, from nearly each frame to the next."""
+    pairs = list(itertools.pairwise(map(_order, frames)))
+    return max(sum(a < b for a, b in pairs), sum(a > b for a, b in pairs)) >= 0.75 * len(pairs)
