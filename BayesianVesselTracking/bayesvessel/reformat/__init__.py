@@ -1,0 +1,21 @@
+"""Curved planar reformats and cross-sections. Nothing here imports Numba, VTK or Matplotlib."""
+
+from .curved import CurvedReformat, straightened, stretched
+from .display import Letters, display_window, orientation_letters
+from .frames import Frames
+from .planes import cross_section, plane
+from .surface import Reformat, Source
+
+__all__ = [
+    "CurvedReformat",
+    "Frames",
+    "Letters",
+    "Reformat",
+    "Source",
+    "cross_section",
+    "display_window",
+    "orientation_letters",
+    "plane",
+    "straightened",
+    "stretched",
+]
