@@ -8,15 +8,17 @@ import numpy as np
 from scipy import ndimage
 
 from ..arrays import Array
-from ..centerline import DOUBTFUL_BELOW
 from .contours import Lumen
 
 LONGEST_PLAQUE_MM = 35.0
 BULB_WINDOW_MM = 20.0
 BULB_STEP = 1.15  # the common carotid and bulb are at least this much wider than the internal carotid
 COMMON_CAROTID_MM = (4.8, 12.0)
+WIDEST_INTERNAL_MM = 7.5
 NECK_MM = 80.0  # from the bulb to the skull base, where the scan shows no bone
+BULB_TO_SKULL_MM = (25.0, 140.0)
 LEAST_NECK_MM = 20.0
+CLEAR_OF_BONE_MM = 5.0
 DIP_DEPTH = 0.15  # a narrowing is this much narrower than the vessel on both sides, which a taper never is
 DIP_REACH_MM = 50.0
 
@@ -39,27 +41,33 @@ class Anatomy:
         self.forward = _runs_downstream(lumen)
         self.order = np.arange(len(lumen.positions))[:: 1 if self.forward else -1]
         self.diameters = lumen.least_diameters[self.order]
-        self.sure = (lumen.measured & (lumen.confidence >= DOUBTFUL_BELOW))[self.order]
+        self.sure = lumen.sure[self.order]
         self.proximal_stop, self.distal_stop = lumen.stop_reasons[:: 1 if self.forward else -1]
 
         count, in_bone = len(self.order), lumen.in_bone[self.order]
         canal = int(np.argmax(in_bone)) if in_bone.any() else count
         self.skull_base = canal if self.sections(LEAST_NECK_MM) <= canal < count else None
-        self.bulb, self.common_diameter = self._find_bulb(lumen.centres[self.order], canal)
-        self.neck_end = self.skull_base or count
-        if self.bulb is not None and self.skull_base is None:
-            self.neck_end = min(count, self.bulb + self.sections(NECK_MM))
+        steps = self._steps_down(lumen.centres[self.order], canal)
+        self.bulb, self.common_diameter = steps[0] if steps else (None, None)
+        self.neck_end = count
+        if self.skull_base is not None:
+            self.neck_end = self.skull_base - self.sections(CLEAR_OF_BONE_MM)
+        elif steps:
+            self.neck_end = min(count, steps[-1][0] + self.sections(NECK_MM))
         self.dips = self._find_dips(lumen.measured[self.order])
 
     def sections(self, length_mm: float) -> int:
         return max(round(length_mm / self.step), 1)
 
-    def _find_bulb(self, centres: Array, before: int) -> tuple[int | None, float | None]:
-        """Where a wide, straight, rising artery steps down to a narrower one for good; and that artery's diameter."""
+    def _steps_down(self, centres: Array, before: int) -> list[tuple[int, float]]:
+        """Where a wide, straight, rising artery steps down for good, as at the bulb; and its diameter until then."""
         window, least = self.sections(BULB_WINDOW_MM), self.sections(5.0)
         at = np.arange(least, before - least)
+        if self.skull_base is not None:
+            below_skull = (self.skull_base - at) * self.step
+            at = at[(below_skull > BULB_TO_SKULL_MM[0]) & (below_skull < BULB_TO_SKULL_MM[1])]
         if not len(at):
-            return None, None
+            return []
         unplaqued = ndimage.grey_closing(self.diameters, self.sections(LONGEST_PLAQUE_MM) | 1, mode="nearest")
         total = np.r_[0.0, np.cumsum(np.log(unplaqued))]
         first, last = np.maximum(at - window, 0), np.minimum(at + window, before)
@@ -67,9 +75,10 @@ class Anatomy:
         above = np.exp((total[last] - total[at]) / (last - at))
         course = (centres[at] - centres[first]) / ((at - first) * self.step)[:, None]
         fits = (np.linalg.norm(course, axis=1) > 0.9) & (course[:, 2] > 0.5)
-        steps = np.where(fits & (below > COMMON_CAROTID_MM[0]) & (below < COMMON_CAROTID_MM[1]), below / above, 0)
-        best = int(np.argmax(steps))
-        return (int(at[best]), float(below[best])) if steps[best] >= BULB_STEP else (None, None)
+        fits &= (below > COMMON_CAROTID_MM[0]) & (below < COMMON_CAROTID_MM[1]) & (above < WIDEST_INTERNAL_MM)
+        steps = np.where(fits, below / above, 0)
+        peaks = (steps >= BULB_STEP) & (steps == ndimage.maximum_filter1d(steps, 2 * window + 1))
+        return [(int(at[peak]), float(below[peak])) for peak in np.flatnonzero(peaks)]
 
     def _find_dips(self, measured: Array) -> list[Dip]:
         """The narrowest first. One may be cut off by the proximal end: no artery widens that much downstream."""
@@ -86,7 +95,7 @@ class Anatomy:
                 sides.append(level[side][: narrower[0] if len(narrower) else reach])
             upstream, downstream = sides
             cut_off = len(upstream) == low + 1 and low < self.sections(5.0)
-            normal = float(min(np.inf if cut_off else upstream.max(), downstream.max()))
+            normal = float(min(np.inf if cut_off else np.percentile(upstream, 80), np.percentile(downstream, 80)))
             if diameters[low] > (1 - DIP_DEPTH) * normal or any(dip.narrowest == low for dip in dips):
                 continue
             recovered = diameters[low] + 0.8 * (normal - diameters[low])

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Array
-from ..centerline import StopReason
+from ..centerline import DOUBTFUL_BELOW, StopReason
 from ..errors import InputError
 from ..scan import Scan
 
@@ -85,6 +85,11 @@ class Lumen:
     def equivalent_diameters(self) -> Array:
         """The diameters of circles of the same areas."""
         return 2 * np.sqrt(self.areas / np.pi)
+
+    @property
+    def sure(self) -> Array:
+        """Where the wall was seen and the track is not doubtful."""
+        return self.measured & (self.confidence >= DOUBTFUL_BELOW)
 
     @property
     def volume(self) -> float:
