@@ -1,7 +1,7 @@
 """Curved planar reformats and cross-sections. Nothing here imports Numba, VTK or Matplotlib."""
 
 from .curved import CurvedReformat, straightened, stretched
-from .display import Letters, display_window, orientation_letters
+from .display import Letters, display_window, orientation_letters, reformat_width
 from .frames import Frames
 from .planes import cross_section, plane
 from .surface import Reformat, Source
@@ -16,6 +16,7 @@ __all__ = [
     "display_window",
     "orientation_letters",
     "plane",
+    "reformat_width",
     "straightened",
     "stretched",
 ]

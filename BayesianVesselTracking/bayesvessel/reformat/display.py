@@ -1,4 +1,4 @@
-"""What any display of a reformat needs: orientation letters and a grey window."""
+"""What any display of a reformat needs: orientation letters, a grey window and a width."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..arrays import Array
+from ..centerline import Track
+from ..scan import Scan
 
 if TYPE_CHECKING:
     from .surface import Source
@@ -43,3 +45,8 @@ def display_window(source: Source, points: Array) -> tuple[float, float]:
     lumen, tissue = float(np.median(inside)), float(np.median(outside))
     contrast = max(lumen - tissue, float(np.subtract(*np.percentile(outside, (60, 40))))) or 1.0
     return tissue - 0.55 * contrast, tissue + 1.75 * contrast
+
+
+def reformat_width(scan: Scan, track: Track) -> float:
+    """Room for the vessel and its neighbours: about 36 mm for a carotid."""
+    return float(min(max(15 * np.median(track.radii), 4 * track.radii.max(), 24 * scan.spacing.min()), 1000))
