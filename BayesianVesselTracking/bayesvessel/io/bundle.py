@@ -1,0 +1,117 @@
+"""All outputs of one vessel."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from ..centerline import Track
+from ..lumen.measure import measure_stenosis
+from ..lumen.segments import LUMEN_LABELS, lumen_labels
+from ..lumen.stenosis import Stenosis
+from ..pictures.cpr import write_cpr_picture
+from ..pictures.overview import write_overview_picture
+from ..pictures.stenosis import write_stenosis_picture
+from ..progress import Progress, no_progress
+from ..reformat import Frames, reformat_width, straightened, stretched
+from ..scan import Scan
+from ..tracking.probability import TUBE_LABELS, tube_labels, tube_probability
+from .curves import write_markups, write_polydata, write_table
+from .lumen_table import write_sections
+from .report import write_report
+from .result import Result, result_to_bytes
+from .safe_output import output_folder
+from .summary import write_summary
+from .surfaces import write_surface
+from .volumes import write_colour_table, write_labels, write_volume
+
+_MOST_VOLUME_VOXELS = 16e6
+
+
+def save_outputs(
+    scan: Scan,
+    track: Track,
+    folder: str | os.PathLike[str],
+    name: str = "vessel",
+    *,
+    stenosis: Stenosis | None = None,
+    dicom: bool = False,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> list[Path]:
+    """Publish all outputs in `folder`, whole or not at all. The stenosis is measured unless it is given."""
+    with output_folder(folder, overwrite) as staging:
+        written = write_outputs(scan, track, staging, name, stenosis=stenosis, dicom=dicom, progress=progress)
+    return [Path(folder).expanduser() / path.relative_to(staging) for path in written]
+
+
+def write_outputs(
+    scan: Scan,
+    track: Track,
+    folder: str | os.PathLike[str],
+    name: str = "vessel",
+    *,
+    stenosis: Stenosis | None = None,
+    dicom: bool = False,
+    progress: Progress = no_progress,
+) -> list[Path]:
+    """Fill the empty folder that `output_folder` gives, for callers who open it before their long work."""
+    folder, grade = Path(folder), stenosis or measure_stenosis(scan, track)
+    stages: list[tuple[str, Callable[[], object]]] = [
+        ("Writing curves and tables", lambda: _write_geometry(scan, track, grade, folder, name)),
+        ("Writing label maps", lambda: _write_label_maps(scan, track, grade, folder)),
+        ("Writing reformats", lambda: _write_reformats(scan, track, folder)),
+        ("Drawing the overview", lambda: write_overview_picture(scan, track, folder / "overview.png", name)),
+        ("Writing the report", lambda: _write_report(scan, track, grade, folder, name)),
+    ]
+    if dicom:
+        from .dicom_export import export_dicom
+
+        # First, because it alone can refuse the scan.
+        stages.insert(0, ("Writing DICOM", lambda: export_dicom(scan, track, folder / "dicom", name)))
+    for done, (stage, write) in enumerate(stages):
+        progress(done / len(stages), stage)
+        write()
+    return sorted(path for path in folder.rglob("[!.]*") if path.is_file())
+
+
+def _write_geometry(scan: Scan, track: Track, stenosis: Stenosis, folder: Path, name: str) -> None:
+    (folder / "result.npz").write_bytes(result_to_bytes(Result.of(scan, track, name, stenosis)))
+    write_summary(scan, track, stenosis, folder / "summary.json", name)
+    write_markups(track, folder / "centerline.mrk.json", name)
+    write_polydata(track, folder / "centerline.vtp")
+    write_table(track, folder / "centerline.csv")
+    write_sections(stenosis.lumen, folder / "sections.csv")
+    write_surface(stenosis.lumen, folder / "lumen.stl")
+
+
+def _write_label_maps(scan: Scan, track: Track, stenosis: Stenosis, folder: Path) -> None:
+    probability, labels = tube_probability(scan, track), [(value, name, rgb) for value, name, _, rgb in TUBE_LABELS]
+    write_volume(probability, folder / "tube-probability.nrrd")
+    write_labels(tube_labels(probability), labels, folder / "tube-labels.nrrd")
+    write_colour_table(labels, folder / "tube-labels.ctbl")
+    write_labels(lumen_labels(scan, stenosis.lumen), LUMEN_LABELS, folder / "lumen.seg.nrrd")
+
+
+def _write_reformats(scan: Scan, track: Track, folder: Path) -> None:
+    frames, width = Frames(track.points), reformat_width(scan, track)
+    for kind, depth in ((straightened, width), (stretched, width / 3)):
+        coarse = kind(frames, 0, width, min(width / 16, 50))
+        box = np.prod(coarse.shape) * coarse.pixel**2 * depth
+        pixel = max(float(scan.spacing.min()), float(box / _MOST_VOLUME_VOXELS) ** (1 / 3))
+        volume = kind(frames, 0, width, pixel).volume(scan, depth)
+        voxels = np.nan_to_num(volume.voxels, copy=False, nan=np.nan_to_num(np.fmin.reduce(volume.voxels, axis=None)))
+        if scan.voxels.dtype.kind in "iu" and scan.voxels.itemsize == 2:
+            voxels = voxels.round().astype(scan.voxels.dtype)
+        write_volume(Scan(voxels, volume.ijk_to_ras), folder / f"cpr-{kind.__name__}.nrrd")
+
+
+def _write_report(scan: Scan, track: Track, stenosis: Stenosis, folder: Path, name: str) -> None:
+    sections = {"narrowest": stenosis.narrowest, "reference": stenosis.reference}
+    marks = {label: section.position for label, section in sections.items() if section is not None}
+    write_cpr_picture(scan, track, folder / "cpr.png", name, marks)
+    write_stenosis_picture(scan, stenosis, folder / "stenosis.png")
+    write_report(scan, track, stenosis, folder / "report.html", name)

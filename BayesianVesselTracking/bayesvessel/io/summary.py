@@ -1,0 +1,41 @@
+"""A result's figures, for programs to read."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from .. import polyline
+from ..centerline import Track
+from ..lumen.shape import measure_shape
+from ..lumen.stenosis import Stenosis
+from ..scan import Scan
+from ..version import __version__
+
+FORMAT_VERSION = 1
+
+
+def write_summary(scan: Scan, track: Track, stenosis: Stenosis, path: str | os.PathLike[str], name: str) -> None:
+    summary: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "version": __version__,
+        "name": name,
+        "scan_notes": scan.notes,
+        "track": {
+            "seed_ras": None if track.seed is None else track.seed.round(3).tolist(),
+            "length_mm": round(track.length, 2),
+            "stop_reasons": track.stop_reasons,
+            "doubtful_stretches_mm": [[round(mm, 2) for mm in stretch] for stretch in track.doubtful_stretches()],
+            "branches": [
+                {
+                    "fork_mm": round(float(track.arc_length[polyline.nearest_index(track.points, other.fork)]), 2),
+                    "probability": round(float(other.probability), 3),
+                }
+                for other in track.alternatives
+            ],
+            "settings": track.settings,
+        },
+        "stenosis": stenosis.summary(),
+        "shape": measure_shape(track).summary(),
+    }
+    Path(path).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
