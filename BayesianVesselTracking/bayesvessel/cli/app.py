@@ -1,0 +1,53 @@
+"""The commands, and how a run ends."""
+
+import io
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from ..errors import InputError
+from ..version import __version__
+from .arguments import with_points_joined
+from .demo import demo
+from .settings import settings
+from .terminal import fail, say
+from .track import track
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,  # they would print local variables, which can name a patient
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo, track, settings):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"bayesvessel {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Centerlines, reformats and stenosis grades from one point. Research software, not a medical device."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exits with 0, or with 2 for input that the user can mend."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a name that the terminal cannot show must not end the run
+    try:
+        app(with_points_joined(sys.argv[1:] if arguments is None else arguments), prog_name="bayesvessel")
+    except InputError as error:
+        fail(str(error))
+        sys.exit(2)

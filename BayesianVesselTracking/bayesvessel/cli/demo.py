@@ -1,0 +1,42 @@
+"""`bayesvessel demo`."""
+
+from pathlib import Path
+
+from .arguments import Out, Overwrite
+from .findings import say_findings
+from .terminal import part, progress_bar, say
+
+NAME = "Phantom, left carotid"
+
+
+def demo(out: Out = Path("bayesvessel-demo"), overwrite: Overwrite = False) -> None:
+    """Build a neck phantom, track its carotid from one point and write all results."""
+    from ..io.safe_output import output_folder
+
+    with output_folder(out, overwrite) as staging, progress_bar() as progress:
+        progress(0.0, "Building the phantom")
+        from scipy.spatial import KDTree
+
+        from ..io.volumes import write_volume
+        from ..phantom import neck_phantom
+        from ..polyline import resample
+
+        phantom = neck_phantom()
+        write_volume(phantom.scan, staging / "phantom.nrrd")
+        progress(0.3, "Loading the tracker (the first run compiles it)")
+        from ..io.bundle import write_outputs
+        from ..lumen.measure import measure_stenosis
+        from ..tracking.tracker import track
+
+        vessel = track(phantom.scan, phantom.click, progress=part(progress, 0.35, 0.5))
+        progress(0.5, "Measuring the lumen")
+        stenosis = measure_stenosis(phantom.scan, vessel)
+        write_outputs(phantom.scan, vessel, staging, NAME, stenosis=stenosis, progress=part(progress, 0.65, 1.0))
+
+    say_findings(NAME, vessel, stenosis, out)
+    misses = KDTree(resample(vessel.points, 0.05)).query(phantom.truth.points)[0]
+    found = misses < phantom.truth.radii
+    say(f"\nThe phantom's true stenosis is {phantom.nascet_percent:.0f}%.")
+    say(f"The track covers {found.mean():.0%} of its true centerline, {misses[found].mean():.2f} mm off on average.")
+    seed = ",".join(f"{mm:.1f}" for mm in phantom.click)
+    say(f"The same from the saved scan: bayesvessel track phantom.nrrd --seed {seed} --out FOLDER")

@@ -1,0 +1,87 @@
+"""`bayesvessel track`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import InputError
+from .arguments import Out, Overwrite, changed, point_of, points_of
+from .findings import say_findings
+from .terminal import part, progress_bar, warn
+
+if TYPE_CHECKING:
+    from ..centerline import Track
+
+
+def _option(panel: str | None, metavar: str, meaning: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=meaning, rich_help_panel=panel, show_default=False)
+
+
+def track(
+    scan: Annotated[
+        Path, typer.Argument(metavar="SCAN", help="A NRRD, NIfTI or MetaImage file, or a DICOM folder or zip.")
+    ],
+    seed: Annotated[str, _option(None, "R,A,S", "A point in the vessel, in RAS mm, or a markups file of one point.")],
+    out: Out,
+    name: Annotated[str, _option(None, "TEXT", "The vessel's name in the pictures, report and curve.")] = "vessel",
+    series: Annotated[str | None, _option(None, "TEXT", "The DICOM series, by number, UID or description.")] = None,
+    dicom: Annotated[bool, typer.Option("--dicom", help="Also export reformats as DICOM, naming the patient.")] = False,
+    overwrite: Overwrite = False,
+    direction: Annotated[str | None, _option("Route", "R,A,S", "Track one way only: a vector, up or down.")] = None,
+    via: Annotated[
+        list[str] | None, _option("Route", "R,A,S", "A point to pass, or a markups file. Repeatable.")
+    ] = None,
+    end: Annotated[str | None, _option("Route", "R,A,S", "Track from the seed to this point.")] = None,
+    branch: Annotated[int | None, _option("Route", "N", "Take branch N, as numbered by a run without this.")] = None,
+    narrowest: Annotated[float | None, _option("Grade", "MM", "Measure the stenosis this far along the track.")] = None,
+    reference: Annotated[float | None, _option("Grade", "MM", "Measure the normal vessel this far along it.")] = None,
+    preset: Annotated[str, _option("Tracker", "NAME", "default, or schaap2007 for the paper's method.")] = "default",
+    changes: Annotated[
+        list[str] | None, _option("Tracker", "NAME=VALUE", "Change one of `bayesvessel settings`. Repeatable.", "--set")
+    ] = None,
+) -> None:
+    """Track a vessel from one point, grade its stenosis and write all results."""
+    from ..io.safe_output import output_folder
+    from ..tracking.settings import TrackSettings
+
+    settings = changed(TrackSettings.preset(preset), changes or [])
+    start = point_of("--seed", seed)
+    route: dict[str, Any] = {
+        "direction": None if direction is None else point_of("--direction", direction),
+        "via": [point for text in via or [] for point in points_of("--via", text)],
+        "end": None if end is None else point_of("--end", end),
+    }
+    with output_folder(out, overwrite) as staging, progress_bar() as progress:
+        from ..io.scans import read_scan
+
+        volume = read_scan(scan, series, part(progress, 0.0, 0.3))
+        for note in volume.notes:
+            warn(note)
+        if dicom and not volume.dicom_files:
+            raise InputError(f"--dicom adds series to the scan's own study, and {scan} is not DICOM.")
+
+        progress(0.3, "Loading the tracker (the first run compiles it)")
+        from ..tracking import tracker
+
+        vessel = _on_branch(
+            tracker.track(volume, start, **route, settings=settings, progress=part(progress, 0.35, 0.5)), branch
+        )
+        progress(0.5, "Measuring the lumen")
+        from ..io.bundle import write_outputs
+        from ..lumen.measure import measure_stenosis
+
+        stenosis = measure_stenosis(volume, vessel, narrowest, reference)
+        write_outputs(volume, vessel, staging, name, stenosis=stenosis, dicom=dicom, progress=part(progress, 0.65, 1.0))
+    say_findings(name, vessel, stenosis, out)
+
+
+def _on_branch(vessel: Track, number: int | None) -> Track:
+    if number is None:
+        return vessel
+    if not 1 <= number <= (count := len(vessel.alternatives)):
+        known = {0: "no other branch", 1: "only branch 1"}.get(count, f"branches 1 to {count}")
+        raise InputError(f"--branch {number}: this track has {known}. Use --via to lead it into another vessel.")
+    return vessel.switch_branch(number - 1)
