@@ -18,7 +18,8 @@ from .limits import MAX_MARKUPS_BYTES
 MARKUPS_SUFFIXES = (".json", ".fcsv")
 SIGNS_TO_RAS = {"RAS": (1, 1, 1), "0": (1, 1, 1), "LPS": (-1, -1, 1), "1": (-1, -1, 1)}  # digits: before Slicer 4.11
 MM_PER_UNIT = {"mm": 1.0, "um": 0.001}
-FCSV_STATUS_COLUMN = 14  # not in the header; 2 is placed, while 0, 1 and 3 are unplaced, previewed and missing
+STATUSES = ("undefined", "preview", "defined", "missing")  # 0 to 3 in an fcsv
+FCSV_STATUS_COLUMN = 14  # its header does not list this one
 UNSIGNED = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
 COORDINATE = re.compile(rf"[+-]?{UNSIGNED}", re.IGNORECASE)
 # Slicer's Data Probe shows a place as "(L 23.1, A 4.0, I 112.5)".
@@ -60,7 +61,10 @@ def read_points(path: str | os.PathLike[str]) -> Array:
             raise InputError(f"{path} is larger than the limit of {MAX_MARKUPS_BYTES // 2**20} MiB for markups.")
         if not path.name.lower().endswith(MARKUPS_SUFFIXES):
             raise InputError(f"{path} is not a markups file (.mrk.json or .fcsv).")
-        points = _fcsv_points(path) if path.suffix.lower() == ".fcsv" else _json_points(path)
+        try:
+            points = _fcsv_points(path) if path.suffix.lower() == ".fcsv" else _json_points(path)
+        except (csv.Error, json.JSONDecodeError, UnicodeError) as error:
+            raise InputError(f"{path} is not valid {path.suffix[1:].upper()}: {error}.") from error
     if not len(points):
         raise InputError(f"{path} holds no placed point.")
     return as_points(points, str(path))
@@ -74,25 +78,30 @@ def _signs(system: object, place: object) -> Array:
 
 
 def _json_points(path: Path) -> list[Array]:
-    try:
-        document = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{path} is not valid JSON: {error}.") from error
+    document = json.loads(path.read_bytes(), object_hook=_in_lower_case)
     points = []
     for markup in _objects(document, "markups", path):
-        units = markup.get("coordinateUnits", "mm")
+        units = markup.get("coordinateunits", "mm")
         unit = str(units[0] if isinstance(units, list) and units else units)  # or a code, its scheme and its meaning
         if unit not in MM_PER_UNIT:
             raise InputError(f"{path} has coordinates in {unit!r}. Save it from Slicer in mm.")
-        scale = _signs(markup.get("coordinateSystem", "LPS"), path) * MM_PER_UNIT[unit]  # the schema's defaults
-        for n, point in enumerate(_objects({"controlPoints": []} | markup, "controlPoints", path), 1):
-            if point.get("positionStatus", "defined") == "defined":
+        scale = _signs(markup.get("coordinatesystem", "LPS"), path) * MM_PER_UNIT[unit]  # the schema's defaults
+        for n, point in enumerate(_objects({"controlpoints": []} | markup, "controlPoints", path), 1):
+            status = str(point.get("positionstatus", "defined")).strip().lower()
+            if status not in STATUSES:
+                raise InputError(f"Control point {n} of {path} has the unknown positionStatus {status!r}.")
+            if status == "defined":
                 points.append(scale * as_point(point.get("position", []), f"Control point {n} of {path}"))
     return points
 
 
+def _in_lower_case(fields: dict[str, Any]) -> dict[str, Any]:
+    """Else a key typed as "CoordinateSystem" would be passed over, and the points mirrored."""
+    return {key.strip().lower(): value for key, value in fields.items()}
+
+
 def _objects(parent: Any, key: str, path: Path) -> list[dict[str, Any]]:
-    items = parent.get(key) if isinstance(parent, dict) else None
+    items = parent.get(key.lower()) if isinstance(parent, dict) else None
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise InputError(f"{path} is not a Slicer markups file: it has no list of {key!r}.")
     return items

@@ -1,7 +1,6 @@
 """The files of a folder tree or a zip. A file inside a zip has the path `archive.zip/member`."""
 
 import io
-import os
 import zipfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -53,16 +52,15 @@ def in_folder(folder: Path, nested: bool = True) -> list[Path]:
     while waiting:
         current = waiting.pop()
         try:
-            entries = list(os.scandir(current))
+            entries = list(current.iterdir())
         except PermissionError:
             if current == folder:
                 raise
             continue  # such as lost+found, at the top of a disk
-        for entry in entries:
-            path = Path(entry.path)
-            if entry.is_file():
+        for path in entries:
+            if path.is_file():
                 found.append(path)
-            elif nested and entry.is_dir() and path.resolve() not in seen:
+            elif nested and path.is_dir() and path.resolve() not in seen:
                 seen.add(path.resolve())
                 waiting.append(path)
         _check_count(len(found) + len(seen), folder)

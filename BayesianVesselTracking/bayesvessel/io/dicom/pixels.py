@@ -1,10 +1,12 @@
 """Decodes frames: pydicom for plain pixels, and SimpleITK's GDCM for every compressed kind."""
 
 import io
+import struct
 import tempfile
 from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, dcmread, encaps, uid
@@ -18,6 +20,11 @@ from .headers import Frame, Header
 
 AIR_HU = -1024
 END_OF_IMAGE = b"\xff\xd9"  # in JPEG, JPEG-LS and JPEG 2000 alike
+START_OF_FRAME = (0xC0, 0xC1, 0xC2, 0xC3, 0xF7)
+JPEG_SYNTAXES = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes)
+FORMAT_KEYS = ("rows", "columns", "bits_allocated", "bits_stored", "pixel_representation")
+PIXEL_DATA_TAG = b"\xe0\x7f\x10\0"
+PIXELS_START, PIXELS_END = PIXEL_DATA_TAG + b"OB\0\0\xff\xff\xff\xff", b"\xfe\xff\xdd\xe0\0\0\0\0"  # PS3.5 A.4
 
 
 class Decoder(ExitStack):
@@ -36,15 +43,12 @@ class Decoder(ExitStack):
         with reading(header.path):
             stored = self._stored(frame)
         low, high = int(stored.min()), int(stored.max())
-        ends = np.array([low, high]) * frame.slope + frame.intercept
-        whole = frame.slope.is_integer() and frame.intercept.is_integer() and np.abs(ends).max() < 2**15
-        if whole and max(abs(frame.slope), abs(frame.intercept)) < 2**15:
-            values = stored.astype(np.int16) * np.int16(frame.slope) + np.int16(frame.intercept)  # wraps, and back
-        else:
-            values = (stored * frame.slope + frame.intercept).astype(np.float32)
-        if header.padding and (header.padding[0] <= low or header.padding[1] >= high):  # else it names real values
-            padded = (stored >= header.padding[0]) & (stored <= header.padding[1])
-            values[padded] = AIR_HU if header.modality == "CT" else 0
+        if not header.padding or (low < header.padding[0] and header.padding[1] < high):  # then it names real values
+            return _rescaled(stored, frame, low, high)
+        padded = (stored >= header.padding[0]) & (stored <= header.padding[1])
+        stored = np.where(padded, stored.flat[padded.argmin()], stored)  # so that padding does not widen the type
+        values = _rescaled(stored, frame, int(stored.min()), int(stored.max()))
+        values[padded] = AIR_HU if header.modality == "CT" else 0
         return values
 
     def same_values(self, one: Frame, other: Frame) -> bool:
@@ -78,7 +82,7 @@ class Decoder(ExitStack):
             file = io.BytesIO(dcmread(file).PixelData)
         else:
             file.seek(header.pixel_offset)
-            if file.read(8 if header.syntax.is_implicit_VR else 12)[:4] not in (b"\xe0\x7f\x10\0", b"\x7f\xe0\0\x10"):
+            if file.read(8 if header.syntax.is_implicit_VR else 12)[:4] not in (PIXEL_DATA_TAG, b"\x7f\xe0\0\x10"):
                 raise InputError(f"{header.path} is damaged, or holds floating-point pixels as no scanner writes.")
         self._pixels: BinaryIO = file
         self._start = file.tell()
@@ -93,23 +97,55 @@ class Decoder(ExitStack):
 
         if header.syntax != uid.RLELossless and END_OF_IMAGE not in data[-16:]:  # the codec would fill in grey
             raise InputError(f"{header.path} is cut short: its compressed pixels have no end.")
+        undecodable = InputError(f"{header.path} has pixels that cannot be decoded as {header.syntax.name}.")
+        if not _stream_fits(data, header):
+            raise undecodable
         if self._scratch is None:
             self._scratch = Path(self.enter_context(tempfile.TemporaryDirectory())) / "frame.dcm"
-        _bare_frame(data, header.syntax, header.pixel_format).save_as(self._scratch, enforce_file_format=True)
+        start = _bare_header(header.syntax, *(header.pixel_format[key] for key in FORMAT_KEYS))
+        self._scratch.write_bytes(start + PIXELS_START + encaps.encapsulate([data]) + PIXELS_END)
         try:
             return sitk.GetArrayFromImage(sitk.ReadImage(str(self._scratch), imageIO="GDCMImageIO"))
         except RuntimeError as error:
-            raise InputError(f"{header.path} has pixels that cannot be decoded as {header.syntax.name}.") from error
+            raise undecodable from error
 
 
-def _bare_frame(data: bytes, syntax: uid.UID, pixel_format: dict[str, Any]) -> Dataset:
-    dataset = Dataset()
+def _rescaled(stored: Array, frame: Frame, low: int, high: int) -> Array:
+    terms = np.array([frame.slope, frame.intercept])
+    ends = np.array([low, high]) * frame.slope + frame.intercept
+    if (terms % 1).any() or np.abs([terms, ends]).max() >= 2**15:
+        return (stored * frame.slope + frame.intercept).astype(np.float32)
+    values = stored.astype(np.int16)  # a step may wrap around, but the result fits and so is right
+    values *= int(frame.slope)
+    values += int(frame.intercept)
+    return values
+
+
+def _stream_fits(data: bytes, header: Header) -> bool:
+    """Whether the stream's own header (PS3.5 G.5, or T.81 B.2.2) agrees with DICOM's. GDCM can crash if not."""
+    pixel_format = header.pixel_format
+    if header.syntax == uid.RLELossless:
+        return int.from_bytes(data[:4], "little") * 8 == pixel_format["bits_allocated"] > 0
+    if header.syntax not in JPEG_SYNTAXES:
+        return True
+    at = 2
+    while data[at : at + 1] == b"\xff" and at + 10 <= len(data):
+        marker, length, bits, rows, columns, samples = struct.unpack_from(">xBHBHHB", data, at)
+        if marker in START_OF_FRAME:
+            same_size = (rows, columns, samples) == (pixel_format["rows"], pixel_format["columns"], 1)
+            return same_size and 2 <= bits <= min(16, pixel_format["bits_allocated"])
+        at += 1 if marker == 0xFF else 2 + length
+    return False
+
+
+@lru_cache(maxsize=8)
+def _bare_header(syntax: uid.UID, rows: int, columns: int, allocated: int, stored: int, signed: int) -> bytes:
+    dataset, file = Dataset(), io.BytesIO()
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = syntax
     dataset.SOPClassUID, dataset.SOPInstanceUID = uid.SecondaryCaptureImageStorage, "2.25.1"
     dataset.SamplesPerPixel, dataset.PhotometricInterpretation = 1, "MONOCHROME2"
-    dataset.Rows, dataset.Columns = pixel_format["rows"], pixel_format["columns"]
-    dataset.BitsAllocated, dataset.BitsStored = pixel_format["bits_allocated"], pixel_format["bits_stored"]
-    dataset.HighBit, dataset.PixelRepresentation = dataset.BitsStored - 1, pixel_format["pixel_representation"]
-    dataset.add_new("PixelData", "OB", encaps.encapsulate([data]))
-    return dataset
+    dataset.Rows, dataset.Columns, dataset.PixelRepresentation = rows, columns, signed
+    dataset.BitsAllocated, dataset.BitsStored, dataset.HighBit = allocated, stored, stored - 1
+    dataset.save_as(file, enforce_file_format=True)
+    return file.getvalue()

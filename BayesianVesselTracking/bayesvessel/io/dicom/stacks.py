@@ -180,8 +180,9 @@ def _passes(frames: list[Frame]) -> list[list[Frame]]:
     runs, way = [[ordered[0]]], 0.0
     for frame, step in zip(ordered[1:], np.diff(heights(ordered)), strict=True):
         if abs(step) <= SAME_POSITION_MM or step * way < 0:
-            runs.append([])
-            step = 0.0
+            jumped = len(runs[-1]) == 2 and abs(step) > SAME_POSITION_MM  # from a lone slice to the start of this run
+            runs.append([runs[-1].pop()] if jumped else [])
+            step = step if jumped else 0.0
         runs[-1].append(frame)
         way = step
     return runs
