@@ -120,19 +120,31 @@ class Track:
 
     def with_branches_of(self, earlier: Track) -> Track:
         """This track with those branches of an earlier version that still leave it, joined to it as it now is."""
-        kept = (self._rejoin(branch, earlier) for branch in earlier.alternatives)
+        kept = (self._rejoin(branch) for branch in earlier.alternatives)
         return replace(self, alternatives=tuple(sorted(filter(None, kept), key=lambda other: -other.probability)))
 
-    def _rejoin(self, branch: Alternative, earlier: Track) -> Alternative | None:
+    def _rejoin(self, branch: Alternative) -> Alternative | None:
         here, theirs = (polyline.nearest_index(track.points, branch.fork) for track in (self, branch.track))
         if np.linalg.norm(self.points[here] - branch.fork) > 2 * POINT_SPACING_MM:
             return None
-        seed = earlier.points[0] if earlier.seed is None else earlier.seed
-        if theirs >= polyline.nearest_index(branch.track.points, seed):
+        if self._shares_more_before(here, branch.track):
             joined = join(self, here, branch.track, theirs)
         else:
             joined = join(branch.track, theirs, self, here)
         return replace(branch, track=replace(joined, seed=self.seed, settings=self.settings))
+
+    def _shares_more_before(self, here: int, other: Track) -> bool:
+        """Whether a track that touches this one at `here` arrives there with it, rather than leaves with it."""
+        steps = np.arange(1, 40)
+        before, after = (
+            np.linalg.norm(
+                self.points[np.clip(here + sign * steps, 0, len(self.points) - 1)][:, None] - other.points, axis=2
+            )
+            .min(axis=1)
+            .sum()
+            for sign in (-1, 1)
+        )
+        return bool(before <= after)
 
 
 def join(head: Track, before: int, tail: Track, onward: int) -> Track:

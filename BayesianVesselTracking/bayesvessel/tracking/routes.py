@@ -1,0 +1,97 @@
+"""Tracks from a search: both ways from a seed, one way, or through given points."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..centerline import Alternative, StopReason, Track, join
+from ..polyline import nearest_index
+from ..progress import Progress
+from ..scan import Scan
+from .refine import refine
+from .search import Rules, grow
+from .section import Look
+from .seed import Start
+from .settings import TrackSettings
+from .stops import stop_reason
+from .tree import Tree
+from .voxels import Voxels
+from .waypoints import chain, free_root
+
+MOST_ALTERNATIVES = 4
+
+
+@dataclass(frozen=True)
+class Router:
+    scan: Scan
+    voxels: Voxels
+    look: Look
+    settings: TrackSettings
+    progress: Progress
+
+    def both_ways(self, start: Start) -> Track:
+        tree = self._search([start.root(-1), start.root(1)])
+        return self._track(tree, tree.onward(0), [1], tree.onward(1))
+
+    def one_way(self, start: Start, direction: Array) -> Track:
+        tree = self._search([start.root(1 if start.axis @ direction >= 0 else -1)])
+        return self._track(tree, StopReason.SET_BY_USER, [0], tree.onward(0))
+
+    def through(self, starts: list[Start], closed: dict[int, StopReason]) -> Track:
+        """The path through all starts. It goes on past the outer two, unless they are among the `closed`."""
+        tree = self._search([start.root(sign) for start in starts for sign in (-1, 1)])
+        order, middle = chain(tree, starts)
+        if order.index(0) > order.index(len(starts) - 1):
+            order, middle = order[::-1], middle[::-1]
+        first, last = (
+            closed.get(point) or tree.onward(free_root(tree, point, path))
+            for point, path in ((order[0], middle), (order[-1], middle[::-1]))
+        )
+        return self._track(tree, first, middle, last)
+
+    def _search(self, roots: list[Array]) -> Tree:
+        self.progress(0.2, "Following the vessel")
+        look, settings = self.look, self.settings
+        narrowest = max(settings.narrowest * look.calibre, 1.2 * look.blur)
+        bend = math.radians(settings.bend_degrees)
+        rules = Rules(settings.patience, settings.max_length_mm, bend, narrowest, settings.widest)
+        return Tree(grow(self.voxels, look, rules, np.array(roots), settings.most_hypotheses), look.calibre)
+
+    def _track(
+        self, tree: Tree, first: list[int] | StopReason, middle: list[int], last: list[int] | StopReason
+    ) -> Track:
+        """Each end is a path that leads outward from `middle`, or the reason why none does."""
+        self.progress(0.7, "Refining the centerline")
+        head, tail = (end[1:] if isinstance(end, list) else [] for end in (first, last))
+        reasons = (self._reason(tree, first), self._reason(tree, last))
+        track = self._refined(tree, head[::-1] + middle + tail, reasons)
+        forks = [(*fork, end) for end in (first, last) if isinstance(end, list) for fork in tree.forks(end)]
+        # The fork nearest the seed matters most: all that follows depends on it.
+        forks.sort(key=lambda fork: -fork[2] * math.exp(-fork[0] / 60))
+        alternatives = []
+        for at, branch, odds, end in forks[:MOST_ALTERNATIVES]:
+            outward = track if end is last else track.reversed()
+            other = self._refined(tree, end[max(at - 8, 0) : at + 1] + branch, (reasons[0], self._reason(tree, branch)))
+            junction = tree.points[end[max(at - 3, 0)]]
+            leaves = nearest_index(outward.points, junction)
+            whole = join(outward, leaves + 1, other, nearest_index(other.points, outward.points[leaves]) + 1)
+            whole = whole if end is last else whole.reversed()
+            alternatives.append(Alternative(outward.points[leaves], odds / (1 + odds), whole))
+        return replace(track, alternatives=tuple(sorted(alternatives, key=lambda other: -other.probability)))
+
+    def _reason(self, tree: Tree, end: list[int] | StopReason) -> StopReason:
+        return stop_reason(self.scan, self.voxels, self.look, tree.nodes[end]) if isinstance(end, list) else end
+
+    def _refined(self, tree: Tree, path: list[int], reasons: tuple[StopReason, StopReason]) -> Track:
+        nodes, points = tree.nodes[path], tree.points[path]
+        if np.ptp(points, axis=0).max() < self.look.blur:
+            raise NoTubeError
+        return Track(*refine(self.voxels, self.look, points, nodes["radius"], nodes["lumen"]), reasons)
+
+
+class NoTubeError(Exception):
+    """No hypothesis got anywhere."""
