@@ -1,5 +1,6 @@
 """Turns what a format library raises on a bad file into a message that names the file."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,5 +26,6 @@ def reading(name: object) -> Iterator[None]:
 def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}."
-    lines = str(error).strip().splitlines()  # ITK puts its own source lines first
-    return f"it is damaged or cut short ({lines[-1].strip()[:200] if lines else type(error).__name__})."
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    detail = re.sub(r"^.*\(0x[0-9a-f]+\): ", "", lines[-1].strip())  # ITK starts with its source line and an address
+    return f"it is damaged, cut short or of a kind that is not supported ({detail[:200].rstrip('.')})."

@@ -15,6 +15,7 @@ from bayesvessel.io.scans import read_scan
 
 COLOURS = np.random.default_rng(0).integers(0, 256, (6, 9, 4), np.uint8)
 GREEN = COLOURS[..., 1]
+IN_CM = 'space units: "cm" "cm" "cm"'
 
 
 def write_volume(voxels, path):
@@ -53,6 +54,21 @@ def test_nifti_without_a_matrix_is_placed_as_by_itk_and_says_so(tmp_path):
     scan, by_itk = read_scan(tmp_path / "a.nii"), sitk.ReadImage(tmp_path / "a.nii")
     np.testing.assert_allclose(scan.to_ras((1, 2, 3)) * (-1, -1, 1), by_itk.TransformIndexToPhysicalPoint((1, 2, 3)))
     assert "left and right are unknown" in scan.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("fields", "place", "noted"),
+    [
+        ("dimension: 4\nsizes: 2 2 2 1\nspace: RAST\nspace directions: (1,0,0,0) (0,2,0,0) (0,0,3,0) (0,0,0,1)", 1, 0),
+        ("dimension: 3\nsizes: 2 2 2\nspace: RAS\nspace directions: (1,0,0) (0,2,0) (0,0,3)\n" + IN_CM, 10, 0),
+        ("dimension: 3\nsizes: 2 2 2\nspacings: 1 2 3", (-1, -1, 1), 1),
+    ],
+)
+def test_nrrd_spaces_that_itk_passes_over(tmp_path, fields, place, noted):
+    (tmp_path / "a.nrrd").write_bytes(f"NRRD0004\ntype: uchar\nencoding: raw\n{fields}\n\n12345678".encode())
+    scan = read_scan(tmp_path / "a.nrrd")
+    np.testing.assert_allclose(scan.to_ras((1, 1, 1)), np.multiply((1, 2, 3), place))
+    assert len(scan.notes) == noted
 
 
 @pytest.mark.parametrize("sform_code", [1, 2, 3, 4])
