@@ -54,7 +54,7 @@ class Anatomy:
             self.neck_end = self.skull_base - self.sections(CLEAR_OF_BONE_MM)
         elif steps:
             self.neck_end = min(count, steps[-1][0] + self.sections(NECK_MM))
-        self.dips = self._find_dips(lumen.measured[self.order])
+        self.dips = self._find_dips(ndimage.maximum_filter1d(lumen.measured[self.order], self.sections(4.0) | 1))
 
     def sections(self, length_mm: float) -> int:
         return max(round(length_mm / self.step), 1)
@@ -94,13 +94,15 @@ class Anatomy:
                 narrower = np.flatnonzero((measured & (diameters < diameters[low]))[side][:reach])
                 sides.append(level[side][: narrower[0] if len(narrower) else reach])
             upstream, downstream = sides
+            if diameters[low] > (1 - DIP_DEPTH) * downstream.max():
+                continue
             cut_off = len(upstream) == low + 1 and low < self.sections(5.0)
             normal = float(min(np.inf if cut_off else np.percentile(upstream, 80), np.percentile(downstream, 80)))
-            if diameters[low] > (1 - DIP_DEPTH) * normal or any(dip.narrowest == low for dip in dips):
+            if diameters[low] > (1 - DIP_DEPTH) * normal:
                 continue
             recovered = diameters[low] + 0.8 * (normal - diameters[low])
             before, after = (int(np.argmax(side >= recovered)) or len(side) - 1 for side in sides)
-            if not any(dip.first <= low <= dip.last and diameters[dip.narrowest] == diameters[low] for dip in dips):
+            if not any(dip.first <= low <= dip.last for dip in dips):
                 dips.append(Dip(int(low - before), int(low), int(low + after), normal))
         return dips
 

@@ -14,6 +14,7 @@ from ..scan import Scan
 from .contours import DIRECTIONS
 from .outline import CENTRE, RADIUS, Outlines
 from .planes import Planes
+from .view import View
 
 BLOOD_MEDIAN_MM = 12.0
 WIDE_SIGMAS = 3.2  # the middle of a lumen with this radius shows undiluted blood
@@ -61,13 +62,14 @@ class Appearance:
         return ((values - self.tissue) / contrast).astype(np.float32)
 
 
-def estimate_levels(scan: Scan, planes: Planes, terms: Array, blur: Blur) -> Appearance | None:
+def estimate_levels(view: View, planes: Planes, terms: Array, blur: Blur) -> Appearance | None:
     """Levels around rough circles; None if these hold no bright vessel."""
     centres, radii = terms[:, CENTRE], terms[:, RADIUS]
     depth = np.clip(radii - WIDE_SIGMAS * blur.in_slice, 0.0, radii / 2)
-    core = planes.sample(scan, centres[:, None] + depth[:, None, None] * DIRECTIONS[::4])
-    ring = planes.sample(scan, centres[:, None] + (radii + 2.5 * blur.in_slice)[:, None, None] * DIRECTIONS[::2])
-    seen = np.isfinite(core).all(axis=1)
+    core = view.sample(planes, centres[:, None] + depth[:, None, None] * DIRECTIONS[::4])
+    ring = view.sample(planes, centres[:, None] + (radii + 2.5 * blur.in_slice)[:, None, None] * DIRECTIONS[::2])
+    trust = view.trust(planes.origins)
+    seen = np.isfinite(core).all(axis=1) & (trust >= min(0.5, np.median(trust)))
     if seen.sum() < 3 or not np.isfinite(ring[seen]).any():
         return None
     middle = np.median(core, axis=1)
@@ -89,18 +91,19 @@ def estimate_levels(scan: Scan, planes: Planes, terms: Array, blur: Blur) -> App
     return Appearance(blood, tissue, noise / contrast, blur)
 
 
-def estimate_blur(scan: Scan, planes: Planes, outlines: Outlines, look: Appearance) -> Blur:
+def estimate_blur(view: View, planes: Planes, outlines: Outlines, look: Appearance) -> Blur:
     """The blur, from the width of the wall's edge where the lumen is wide and nothing bright lies beside it."""
     usual = look.blur
-    rows = np.flatnonzero(outlines.radii.min(axis=1) > WIDE_SIGMAS * usual.in_slice)
+    wide = outlines.radii.min(axis=1) > WIDE_SIGMAS * usual.in_slice
+    rows = np.flatnonzero(wide & (view.trust(planes.origins) > 0.8))
     if len(rows) < 4:
         return usual
-    rows = rows[:: 1 + len(rows) // 160]
+    rows = rows[:: 1 + len(rows) // 400]
     vertices, normals = outlines.vertices[rows, ::2], outlines.normals[rows, ::2]
     world = normals @ planes.axes[rows]
     offsets = np.linspace(-3, 3, 13)
     points = vertices[:, :, None] + (usual.along(world)[..., None] * offsets)[..., None] * normals[:, :, None]
-    profiles = look.relative(planes[rows].sample(scan, points), rows)
+    profiles = look.relative(view.sample(planes[rows], points), rows)
     clean = (np.abs(profiles[..., :2] - 1).max(axis=-1) < 0.25) & (np.abs(profiles[..., -3:]).max(axis=-1) < 0.35)
     tilt = np.abs(world @ usual.axis)
 
@@ -122,14 +125,15 @@ def _edge_width(offsets: Array, profiles: Array) -> float:
     """Sigma of the typical falling edge, in the units of `offsets`. The edges are first laid on one another."""
     crossings = offsets[0] + np.trapezoid(np.clip((profiles - 0.3) / 0.6, 0, 1), offsets, axis=1)
     near = np.abs(crossings) < 1.0
-    at = (offsets - crossings[near, None]).ravel()
-    values = profiles[near].ravel()
-    inner = (at > -3) & (at < 1.5)  # further out, what lies beyond the wall shows through
     if near.sum() < LEAST_EDGES:
         return 1.0
+    at, values = (offsets - crossings[near, None]).ravel(), profiles[near].ravel()
+    bins = np.linspace(-3, 1.5, 19)  # further out, what lies beyond the wall shows through
+    counts, at, values = (np.histogram(at, bins, weights=each)[0] for each in (None, at, values))
+    at, values = (each[counts > 0] / counts[counts > 0] for each in (at, values))
 
     def misfit(edge: Array) -> Array:
         high, low, middle, sigma = edge
-        return high + (low - high) * ndtr((at[inner] - middle) / sigma) - values[inner]
+        return high + (low - high) * ndtr((at - middle) / sigma) - values
 
-    return float(np.clip(abs(least_squares(misfit, [1.0, 0.0, 0.0, 1.0], method="lm", xtol=1e-3).x[3]), 0.5, 2.5))
+    return float(np.clip(abs(least_squares(misfit, [1.0, 0.0, 0.0, 1.0], xtol=1e-3).x[3]), 0.5, 2.5))

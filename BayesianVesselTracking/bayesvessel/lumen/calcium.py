@@ -10,14 +10,17 @@ from ..arrays import Array
 from ..scan import Scan
 from .appearance import Appearance
 from .contours import DIRECTIONS
+from .outline import CENTRE, RADIUS
 from .planes import Planes
+from .view import View
 
 CANAL_DEPTHS_MM = np.array([1.0, 2.0, 3.0, 4.0, 5.5])  # beyond the wall
 CANAL_LENGTH_MM = 8.0
 BONE_HU, AIR_HU = 550.0, -400.0
 ABOVE_BLOOD = 0.3  # as a share of the lumen's contrast
 PLAQUE_REACH_MM = 4.0  # beyond where the wall would be without its narrowings
-LARGEST_PLAQUE_MM3 = 3000.0
+PLAQUE_LENGTH_MM = 30.0
+SPOT_VOLUMES_MM3 = (0.3, 3000.0)
 
 
 def is_ct(scan: Scan, planes: Planes, look: Appearance) -> bool:
@@ -29,19 +32,22 @@ def is_ct(scan: Scan, planes: Planes, look: Appearance) -> bool:
     return bool(scan.crop_around(planes.origins, 10.0).voxels[::2, ::2, ::2].min() < -30)
 
 
-def in_bony_canal(scan: Scan, planes: Planes, centres: Array, radii: Array, look: Appearance) -> Array:
+def in_bony_canal(view: View, planes: Planes, terms: Array, look: Appearance) -> Array:
     """Which sections have bone on most sides. Plaque can ring the lumen too, but it is thin."""
-    distances = radii[:, ::2, None] + CANAL_DEPTHS_MM
-    values = planes.sample(scan, centres[:, None, None] + distances[..., None] * DIRECTIONS[::2, None])
+    distances = terms[:, RADIUS, None, None] + CANAL_DEPTHS_MM
+    values = view.sample(planes, terms[:, None, None, CENTRE] + distances[..., None] * DIRECTIONS[::2, None])
     bone = (values > np.maximum(BONE_HU, 1.15 * look.blood)[:, None, None]) | (values < AIR_HU)
     window = round(CANAL_LENGTH_MM / planes.step) | 1
     near, far = (ndimage.uniform_filter1d(part.any(axis=-1).mean(axis=1), window) for part in (bone, bone[..., -2:]))
-    return ndimage.grey_opening((near > 0.5) & (far > 0.3), window)
+    return ndimage.grey_opening((near > 0.4) & (far > 0.27), window // 2 | 1)
 
 
-def find_calcium(scan: Scan, centres: Array, radii: Array, look: Appearance, rows: Array) -> Scan:
+def find_calcium(scan: Scan, planes: Planes, terms: Array, look: Appearance, rows: Array) -> Scan:
     """A mask of the dense spots that lie in the wall of these sections. What reaches far beyond it is bone."""
-    reach = ndimage.maximum_filter1d(radii.mean(axis=1), 61)[rows] + PLAQUE_REACH_MM
+    centres = planes.to_ras(terms[:, CENTRE])
+    reach = (
+        ndimage.maximum_filter1d(terms[:, RADIUS], round(PLAQUE_LENGTH_MM / planes.step) | 1)[rows] + PLAQUE_REACH_MM
+    )
     if not len(reach):
         return Scan(np.zeros((1, 1, 1), np.uint8), scan.crop_around(centres[0], 0).ijk_to_ras)
     box = scan.crop_around(centres[rows], reach.max() + 3.0)
@@ -51,18 +57,23 @@ def find_calcium(scan: Scan, centres: Array, radii: Array, look: Appearance, row
     mask = np.zeros(spots.shape, np.uint8)
     sections, voxel = KDTree(centres[rows]), abs(np.linalg.det(scan.ijk_to_ras))
     for number, bounds in enumerate(ndimage.find_objects(spots), 1):
-        inside = spots[bounds] == number
-        if not 0.3 < np.count_nonzero(inside) * voxel < LARGEST_PLAQUE_MM3:
+        corner, size = np.array([(bound.start, bound.stop - bound.start) for bound in bounds]).T
+        if size.prod() * voxel < SPOT_VOLUMES_MM3[0]:
             continue
-        kji = np.argwhere(inside) + np.array([bound.start for bound in bounds])
-        distances, nearest = sections.query(box.to_ras(kji[:: 1 + len(kji) // 200, ::-1]))
+        inside = spots[bounds] == number
+        if np.count_nonzero(inside) * voxel > SPOT_VOLUMES_MM3[1]:
+            continue
+        kji = np.argwhere(inside) + corner
+        distances, nearest = sections.query(box.to_ras(kji[:: 1 + len(kji) // 100, ::-1]))
         excess = distances - reach[nearest]
-        if np.percentile(excess, 90) < 0 and excess.min() < -PLAQUE_REACH_MM / 2:
+        if excess.min() < -PLAQUE_REACH_MM / 2 and np.mean(excess < 0) > 0.9:
             # Blur swells a dense spot; its own edge is at half its height.
-            values = box.voxels[bounds]
-            mask[bounds] |= inside & (values >= (float(values[inside].max()) + look.tissue) / 2)
-    calcium = Scan(mask, box.ijk_to_ras)
-    filled = ndimage.find_objects(mask)
-    corners = np.array([(b.start, b.stop - 1) for b in filled[0]]).T[:, ::-1] if filled else np.zeros(3)
-    tight = calcium.crop_around(calcium.to_ras(corners), 0)
-    return Scan(tight.voxels.copy(), tight.ijk_to_ras)
+            values = np.where(inside, box.voxels[bounds], 0).astype(np.float32)
+            peaks = ndimage.maximum_filter(
+                values, 2 * np.ceil(2.5 * look.blur.in_slice / scan.spacing[::-1]).astype(int) + 1
+            )
+            mask[bounds] |= inside & (values >= (peaks + look.tissue) / 2)
+    (filled,) = ndimage.find_objects(mask) or [(slice(0, 1),) * 3]
+    matrix = box.ijk_to_ras.copy()
+    matrix[:3, 3] = box.to_ras([bound.start for bound in filled[::-1]])
+    return Scan(mask[filled].copy(), matrix)

@@ -77,7 +77,7 @@ def _normal_stretch(anatomy: Anatomy, worst: Dip | None) -> Array:
     at = np.arange(len(anatomy.order))
     free = at < anatomy.neck_end
     for dip in anatomy.dips:
-        if dip.narrowest < anatomy.neck_end and (dip is worst or dip.last - dip.first < anatomy.sections(25.0)):
+        if dip.narrowest < anatomy.neck_end:
             free[dip.first : dip.last + 1] = False
     start = anatomy.bulb or 0
     beyond = max(start, worst.last) if worst else start
@@ -101,7 +101,7 @@ def _typical_section(anatomy: Anatomy, normal: Array) -> tuple[int, float]:
     # A mean of the middle half moves less than a median when the stretch shifts.
     middle = np.quantile(diameters, np.linspace(0.25, 0.75, 21), weights=weights, method="inverted_cdf")
     off_centre = np.abs(normal - normal[len(normal) // 3]) * anatomy.step
-    misfit = np.abs(diameters - middle.mean()) + 0.01 / weights + 0.001 * off_centre
+    misfit = np.abs(diameters - middle.mean()) + 0.05 * (1 - weights) + 0.0005 * off_centre
     return int(normal[np.argmin(misfit)]), float(middle[-1] - middle[0]) / 2.7
 
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Array
 from ..centerline import Track
 from ..errors import InputError
 from ..scan import Scan
 from .appearance import Appearance, Blur, estimate_blur, estimate_levels
+from .blooming import glow_of
 from .calcium import find_calcium, in_bony_canal, is_ct
 from .contours import Lumen
 from .first_guess import rough_outlines
@@ -17,10 +19,11 @@ from .grading import grade_stenosis
 from .outline import CENTRE, RADIUS, TERMS, Chain, Outlines
 from .planes import Planes
 from .stenosis import Stenosis
+from .view import View
 from .wall_fit import WallFit, diameter_errors, fit_walls
 
 LEAST_WALL_SEEN = 0.4
-DEBUG: dict = {}
+TRACK_RADIUS_SMOOTHING = 4.0  # sections
 
 
 def measure_stenosis(
@@ -31,22 +34,38 @@ def measure_stenosis(
 
 
 def measure_lumen(scan: Scan, track: Track) -> Lumen:
-    """A contour of the bright lumen every 0.5 mm along the track."""
+    """A contour of the bright lumen every 0.5 mm along the track. The track's radii are only a first guess."""
+    if scan.size.min() < 2:
+        raise InputError("A lumen's cross-sections need a 3D scan, and this one is a single slice.")
     if not scan.contains(track.points).any():
         raise InputError("The track lies outside the scan. Was it traced in another one?")
     planes = Planes.along(track)
-    look, fit = _fit(scan, planes, np.interp(planes.positions, track.arc_length, track.radii))
-    centres, radii = planes.to_ras(fit.terms[:, CENTRE]), Outlines.of(fit.terms).radii
+    count, blur = len(planes.positions), Blur.usual(scan)
+    terms = np.zeros((count, TERMS))
+    track_radii = np.maximum(np.interp(planes.positions, track.arc_length, track.radii), blur.in_slice)
+    terms[:, RADIUS] = ndimage.gaussian_filter1d(track_radii, TRACK_RADIUS_SMOOTHING, mode="nearest")
+    view = View.around(scan, planes.origins)
+    chain = Chain(terms, planes.step, view.trust(planes.origins))
 
-    in_bone, calcium = np.zeros(len(radii), bool), None
-    if is_ct(scan, planes, look):
-        in_bone = in_bony_canal(scan, planes, fit.terms[:, CENTRE], radii, look)
-        calcium = find_calcium(scan, centres, radii, look, ~in_bone)
+    in_bone, calcium = np.zeros(count, bool), None
+    look = estimate_levels(view, planes, terms, blur)
+    if look is None:
+        look = Appearance(np.zeros(count), 0.0, 0.0, blur)
+        fit = WallFit(terms, np.zeros((count, TERMS, TERMS)), np.zeros(count), np.zeros(count))
+    else:
+        terms = rough_outlines(view, planes, look, chain, terms)
+        look = estimate_levels(view, planes, terms, estimate_blur(view, planes, Outlines.of(terms), look)) or look
+        if is_ct(scan, planes, look):
+            in_bone = in_bony_canal(view, planes, terms, look)
+            calcium = find_calcium(scan, planes, terms, look, ~in_bone)
+            if calcium.voxels.any():
+                view = replace(view, glow=glow_of(scan, calcium, look))
+        fit = fit_walls(view, planes, look, chain, rough_outlines(view, planes, look, chain, terms))
     return Lumen(
         positions=planes.positions,
-        centres=centres,
+        centres=planes.to_ras(fit.terms[:, CENTRE]),
         axes=planes.axes,
-        radii=radii,
+        radii=Outlines.of(fit.terms).radii,
         diameter_errors=diameter_errors(fit, look.blur.in_slice, planes.step),
         confidence=np.interp(planes.positions, track.arc_length, track.confidence),
         measured=fit.wall_seen >= LEAST_WALL_SEEN,
@@ -57,23 +76,3 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
         calcium=calcium,
         stop_reasons=track.stop_reasons,
     )
-
-
-def warm_up() -> None:
-    """Nothing here is compiled."""
-
-
-def _fit(scan: Scan, planes: Planes, track_radii: Array) -> tuple[Appearance, WallFit]:
-    count, blur = len(track_radii), Blur.usual(scan)
-    terms = np.zeros((count, TERMS))
-    terms[:, RADIUS] = ndimage.gaussian_filter1d(np.maximum(track_radii, blur.in_slice), 4.0, mode="nearest")
-    chain = Chain(terms, planes.step)
-    look = estimate_levels(scan, planes, terms, blur)
-    if look is None:
-        unseen = WallFit(terms, np.zeros((count, TERMS, TERMS)), np.zeros(count), np.zeros(count))
-        return Appearance(np.zeros(count), 0.0, 0.0, blur), unseen
-    terms = rough_outlines(scan, planes, look, chain, terms)
-    look = estimate_levels(scan, planes, terms, estimate_blur(scan, planes, Outlines.of(terms), look)) or look
-    terms = rough_outlines(scan, planes, look, chain, terms)
-    DEBUG.update(rough=terms, look=look, planes=planes)
-    return look, fit_walls(scan, planes, look, chain, terms)

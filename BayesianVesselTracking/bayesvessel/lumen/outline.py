@@ -20,8 +20,8 @@ LEAST_RADIUS_MM = 0.1
 
 # How far each term usually strays from what is expected, and over how many mm it changes. The tissue term is the
 # intensity just outside the wall, where blood is 1 and the usual tissue 0.
-SPREADS = np.array([0.8, 0.8, 1.5, 0.25, 0.25, 0.03, 0.03, 0.02, 0.02, 0.1])
-LENGTHS_MM = np.array([7.0, 7.0, 9.0, 7.0, 7.0, 5.0, 5.0, 5.0, 5.0, 10.0])
+SPREADS = np.array([0.8, 0.8, 1.5, 0.4, 0.4, 0.03, 0.03, 0.02, 0.02, 0.1])
+LENGTHS_MM = np.array([7.0, 7.0, 9.0, 6.0, 6.0, 5.0, 5.0, 5.0, 5.0, 10.0])
 
 _TWO_LOBES = np.stack([np.cos(2 * ANGLES), np.sin(2 * ANGLES)])
 _MORE_LOBES = np.stack([wave(lobes * ANGLES) for lobes in (3, 4) for wave in (np.cos, np.sin)])
@@ -47,14 +47,13 @@ class Outlines:
         lengths = np.hypot(onward[..., 0], onward[..., 1])
         normals = onward[..., ::-1] * (1, -1) / lengths[..., None]
 
-        outward = radii * (normals * DIRECTIONS).sum(axis=-1)
-        growth = np.zeros((*radii.shape, TERMS))
-        growth[..., CENTRE] = normals
-        growth[..., RADIUS] = outward / terms[:, RADIUS, None]
-        elongation = _TWO_LOBES.T - (terms[:, ELLIPSE] / stretch)[:, None]
-        growth[..., ELLIPSE] = (outward / (2 * squeeze))[..., None] * elongation
-        growth[..., RIPPLES] = outward[..., None] * _MORE_LOBES.T
-        return cls(radii, vertices, normals, lengths, growth)
+        outward = radii * np.einsum("nsi,si->ns", normals, DIRECTIONS)
+        growth = np.zeros((TERMS, *radii.shape), np.float32)  # filled a term at a time, which is much quicker
+        growth[CENTRE] = normals.transpose(2, 0, 1)
+        growth[RADIUS] = outward / terms[:, RADIUS, None]
+        growth[ELLIPSE] = outward / (2 * squeeze) * (_TWO_LOBES[:, None] - (terms[:, ELLIPSE] / stretch).T[..., None])
+        growth[RIPPLES] = outward * _MORE_LOBES[:, None]
+        return cls(radii, vertices, normals, lengths, growth.transpose(1, 2, 0).copy())
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +71,17 @@ class Evidence:
 class Chain:
     """The prior on the terms of evenly spaced sections."""
 
-    def __init__(self, expected: Array, step_mm: float) -> None:
+    def __init__(self, expected: Array, step_mm: float, trust: Array) -> None:
+        """Where `trust` is low nothing was scanned, and the radius crosses straight over: no trend is carried on."""
         self.expected = expected
         count = len(expected)
         bands = np.zeros((2 * TERMS + 1, count, TERMS))
         scale = step_mm / (4 * LENGTHS_MM * SPREADS**2)
         for stencil, share in (((1,), 1), ((-1, 1), 2), ((1, -2, 1), 1)):
             order = len(stencil) - 1
-            weight = share * scale * (LENGTHS_MM / step_mm) ** (2 * order)
+            weight = np.tile(share * scale * (LENGTHS_MM / step_mm) ** (2 * order), (count - order, 1))
+            if order == 2:
+                weight[:, RADIUS] *= np.maximum(trust[1:-1], 0.1)
             for first in range(len(stencil)):
                 for second in range(first, len(stencil)):
                     rows = slice(first, count - order + first)

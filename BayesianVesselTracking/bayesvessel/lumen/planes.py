@@ -11,7 +11,6 @@ from .. import polyline
 from ..arrays import Array
 from ..centerline import Track
 from ..reformat.frames import Frames
-from ..scan import Scan
 
 STEP_MM = 0.5
 SMOOTHING_MM = 1.0  # a track's jitter is no part of the lumen's course
@@ -43,13 +42,3 @@ class Planes:
         """World positions of points of shape (n, ..., 2), each in its own plane."""
         flat = self.origins[:, None] + points.reshape(len(points), -1, 2) @ self.axes
         return flat.reshape(*points.shape[:-1], 3)
-
-    def sample(self, scan: Scan, points: Array) -> Array:
-        """Intensities at such points; NaN where nothing was scanned."""
-        ras = self.to_ras(points)
-        values = scan.sample(ras)
-        if scan.gaps:
-            slices = ras @ scan.ras_to_ijk[2, :3] + scan.ras_to_ijk[2, 3]
-            for first, after in scan.gaps:
-                values[(slices > first - 1) & (slices < after)] = np.nan
-        return values

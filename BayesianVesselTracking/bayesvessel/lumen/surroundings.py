@@ -17,6 +17,7 @@ from ..arrays import Array
 OFFSETS = np.linspace(-2.1, 2.8, 8)  # outwards from the wall, in sigmas of the blur
 NOISE_CORRELATION = 1.2  # in the same unit
 MODEL_ERROR = 0.025
+DRAW_IN = 8.0  # about the weight of a clear wall
 
 
 def _step(gap: float) -> Array:
@@ -52,7 +53,10 @@ def _kinds() -> list[_Kind]:
             kinds.append(_Kind(odds, [*soft, spread * _step(gap), anywhere, *further], height, gap))
     branch = [0.12 * _step(0), 0.3 * _step(1.5), 0.4 * _step(3)]
     anything = [*(0.5 * np.eye(len(OFFSETS))), *map(_step, (-3, -1, 1, 3))]
-    return [*kinds, _Kind(0.02, branch, 1.0, shows_wall=False), _Kind(0.002, anything, 1.0, shows_wall=False)]
+    kinds += [_Kind(0.02, branch, 1.0, shows_wall=False), _Kind(0.002, anything, 1.0, shows_wall=False)]
+    # Last, what is left where calcium was taken out: its faint rim, and a small dent in the lumen.
+    left = [0.3 * _step(1.6), 0.3 * _step(2.8), 0.12 * _step(0.8), 0.25 * _shift(-1.4), 0.25 * _shift(0)]
+    return [*kinds, _Kind(1e-9, left, 0.01)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +68,14 @@ class Explanation:
     curvature: Array  # (m, 9, 9)
     wall: Array  # (m,) the probability that the profile shows a wall at all
     clear: Array  # (m,) and that nothing bright lies against it
+
+    def drawn_in(self, share: Array) -> Explanation:
+        """With this share of each profile's say replaced by: the wall lies a sigma further in."""
+        kept = 1 - share
+        slope, curvature = self.slope * kept[:, None], self.curvature * kept[:, None, None]
+        slope[:, -1] -= share * DRAW_IN
+        curvature[:, -1, -1] += share * DRAW_IN
+        return Explanation(slope, curvature, self.wall, self.clear * kept)
 
 
 class Surroundings:
@@ -95,11 +107,13 @@ class Surroundings:
         self._curvatures = table(responses @ precisions @ responses.transpose(0, 2, 1))
         self._traits = table(walls, clear)
 
-    def explain(self, profiles: Array) -> Explanation:
+    def explain(self, profiles: Array, cleared: Array) -> Explanation:
+        """`cleared` is, from 0 to 1, how much each profile is one from which calcium was taken out."""
         padded = np.c_[profiles, np.ones(len(profiles), np.float32)]
         square = (*padded.shape, padded.shape[1])
         odds = self._log_odds @ np.einsum("mi,mj->mij", padded, padded).reshape(len(padded), -1).T
         chances = np.exp(np.maximum(odds - odds.max(axis=0), -30))
-        chances = (chances / chances.sum(axis=0)).T
+        chances = (chances * ((1 - cleared) / chances.sum(axis=0))).T
+        chances[:, -1] += cleared
         slope = np.einsum("mij,mj->mi", (chances @ self._slopes).reshape(square), padded)
         return Explanation(slope, (chances @ self._curvatures).reshape(square), *(chances @ self._traits).T)

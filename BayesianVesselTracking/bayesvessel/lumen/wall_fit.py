@@ -13,20 +13,22 @@ from scipy import ndimage
 from scipy.special import ndtr
 
 from ..arrays import Array
-from ..scan import Scan
 from .appearance import Appearance
 from .contours import SPOKES
 from .outline import RADIUS, SPREADS, TERMS, TISSUE, Chain, Evidence, Outlines
 from .planes import Planes
 from .surroundings import OFFSETS, Surroundings
+from .view import View
 
-SLACKS = (0.5, 0.3, 0.2, 0.2, 0.2, 0.2, 0.2, 0.2)  # in each round; the first ones forgive a poor start
-SETTLED_MM = 0.02
+SLACKS = (0.45, 0.2, 0.2, 0.2, 0.2, 0.2, 0.2, 0.2)  # in each round; the first forgives a poor start
+SETTLED_SIGMAS = 0.1  # a section that has moved less keeps its linearized comparison
 FLAT_FROM_SIGMAS = 3.5  # at this radius, a wall's blur no longer reaches the other side
 NOISE_PATCH_SIGMAS = 3.0  # profiles nearer than this share their noise
+CLEARED_GLOW = 0.6  # a wall under this much glow, as a share of the contrast, lies against calcium
 SECTIONS_AT_ONCE = 64
 POOLED_MM = 1.0  # over about this much vessel, sections pool their evidence
-CLEAR_ERROR, HIDDEN_ERROR = 0.15, 0.6  # of a diameter, in sigmas of the blur: always, and where the wall is hidden
+CAUTION = 7.0  # how much the fit understates its evidence, as found on simulated scans
+CLEAR_ERROR, HIDDEN_ERROR = 0.09, 0.42  # of a diameter, in sigmas of the blur: always, and where the wall is hidden
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class WallFit:
     wall_clear: Array  # (n,) and the share with nothing bright against it
 
 
-def fit_walls(scan: Scan, planes: Planes, look: Appearance, chain: Chain, terms: Array) -> WallFit:
+def fit_walls(view: View, planes: Planes, look: Appearance, chain: Chain, terms: Array) -> WallFit:
     count = len(terms)
     evidence = Evidence(np.zeros((count, TERMS, TERMS)), np.zeros((count, TERMS)))
     shares = np.zeros((2, count))
@@ -45,18 +47,23 @@ def fit_walls(scan: Scan, planes: Planes, look: Appearance, chain: Chain, terms:
     mixtures = {slack: Surroundings(look.noise, slack) for slack in set(SLACKS)}
     for round_, slack in enumerate(SLACKS):
         vertices = Outlines.of(terms).vertices
-        moved = np.abs(vertices - compared_at).max(axis=(1, 2)) > SETTLED_MM
+        moved = np.abs(vertices - compared_at).max(axis=(1, 2)) > SETTLED_SIGMAS * look.blur.in_slice
         stale = np.flatnonzero(moved | (slack != SLACKS[round_ - 1]))
         if not len(stale):
             break
         for first in range(0, len(stale), SECTIONS_AT_ONCE):
             rows = stale[first : first + SECTIONS_AT_ONCE]
-            fresh, shares[:, rows] = _compare(scan, planes, rows, look, terms[rows], mixtures[slack])
+            fresh, shares[:, rows] = _compare(view, planes, rows, look, terms[rows], mixtures[slack])
             evidence.precision[rows], evidence.pull[rows] = fresh.precision, fresh.pull
         compared_at[stale] = vertices[stale]
         change = chain.solve(evidence) - terms
         size = np.abs(change[:, : RADIUS + 1]).max(axis=1, keepdims=True) / look.blur.in_slice
         terms = terms + change / np.maximum(size, 1.0)  # the comparison holds for about one sigma
+
+    # Blur along the vessel fills in a short waist, to first order by half its variance times the radius's bend.
+    bend = ndimage.gaussian_filter1d(np.gradient(np.gradient(terms[:, RADIUS])), 1.0, mode="nearest") / planes.step**2
+    filled_in = look.blur.along(np.cross(planes.axes[:, 0], planes.axes[:, 1])) ** 2 / 2 * bend
+    terms[:, RADIUS] -= np.minimum(filled_in * view.trust(planes.origins), 0.3 * terms[:, RADIUS])
     return WallFit(terms, evidence.precision, *shares)
 
 
@@ -66,20 +73,22 @@ def diameter_errors(fit: WallFit, blur_mm: float, step_mm: float) -> Array:
     rows, half = np.arange(len(fit.terms)), SPOKES // 2
     spoke = np.argmin(outlines.radii[:, :half] + outlines.radii[:, half:], axis=1)
     gradient = outlines.growth[rows, spoke] + outlines.growth[rows, spoke + half]
-    pooled = ndimage.gaussian_filter1d(fit.precision, POOLED_MM / step_mm, axis=0) * (2.5 * POOLED_MM / step_mm)
+    pooled = ndimage.gaussian_filter1d(fit.precision, POOLED_MM / step_mm, axis=0) * (
+        CAUTION * 2.5 * POOLED_MM / step_mm
+    )
     spread = np.linalg.solve(pooled + np.diag(SPREADS**-2), gradient[..., None])[..., 0]
     hidden = 1 - ndimage.uniform_filter1d(fit.wall_clear, 5)
     return np.sqrt((gradient * spread).sum(axis=1) + (blur_mm * (CLEAR_ERROR + HIDDEN_ERROR * hidden)) ** 2)
 
 
 def _compare(
-    scan: Scan, planes: Planes, rows: Array, look: Appearance, terms: Array, surroundings: Surroundings
+    view: View, planes: Planes, rows: Array, look: Appearance, terms: Array, surroundings: Surroundings
 ) -> tuple[Evidence, Array]:
     outlines, here = Outlines.of(terms), planes[rows]
     sigmas = look.blur.along(outlines.normals @ here.axes)
     depths = np.maximum(sigmas[..., None] * OFFSETS, -outlines.radii[..., None])
     points = outlines.vertices[:, :, None] + depths[..., None] * outlines.normals[:, :, None]
-    values = look.relative(here.sample(scan, points), rows)
+    values = look.relative(view.sample(here, points), rows)
     scanned = np.isfinite(values).all(axis=-1)
 
     covariances = look.blur.in_planes(here)
@@ -93,16 +102,29 @@ def _compare(
     response[..., TISSUE] = (1 - share) / (1 - tissue)
     profiles = np.where(scanned[..., None], (values - tissue) / (1 - tissue) - share, 0).clip(-8, 8)
 
-    found = surroundings.explain(profiles.reshape(-1, len(OFFSETS)))
+    walls = here.to_ras(outlines.vertices)
+    trust = scanned * view.trust(walls)
+    glow = view.glow_at(walls) / (look.blood[rows, None] - look.tissue)
+    cleared = np.clip(glow / CLEARED_GLOW - 0.2, 0, 1).astype(np.float32)
+    found = surroundings.explain(profiles.reshape(-1, len(OFFSETS)), cleared.ravel())
+    found = found.drawn_in(_overshoot(profiles, outlines.radii / sigmas).ravel())
     response = np.concatenate([response, (outlines.growth / sigmas[..., None])[:, :, None]], axis=2, dtype=np.float32)
     patch = NOISE_PATCH_SIGMAS * look.blur.in_slice
     around = np.minimum((outlines.lengths + sigmas * np.pi / SPOKES) / patch, 1)
-    weights = (scanned * around * min(planes.step / patch, 1)).astype(np.float32)
+    weights = (trust * around * min(planes.step / patch, 1)).astype(np.float32)
     weighted = (response * weights[..., None, None]).reshape(len(rows), -1, TERMS).transpose(0, 2, 1)
     bent = found.curvature @ response.reshape(len(found.slope), -1, TERMS)
     precision = (weighted @ bent.reshape(len(rows), -1, TERMS)).astype(float)
     evidence = Evidence.around(terms, precision, (weighted @ found.slope.reshape(len(rows), -1, 1))[..., 0])
-    return evidence, (np.stack([found.wall, found.clear]).reshape(2, *scanned.shape) * scanned).mean(axis=-1)
+    return evidence, (np.stack([found.wall, found.clear]).reshape(2, *scanned.shape) * np.sqrt(trust)).mean(axis=-1)
+
+
+def _overshoot(profiles: Array, radii_in_sigmas: Array) -> Array:
+    """From 0 to 1, how plainly the outline encloses plaque or bone. It is then too far out to feel the true wall."""
+    inside = profiles[..., :2].mean(axis=-1)
+    best = np.minimum(inside.max(axis=1, keepdims=True), 0)  # a streak that dims the whole section is no plaque
+    foreign = np.maximum((best - inside - 0.25) / 0.2, (inside - 0.5) / 0.3)
+    return (foreign.clip(0, 1) * (radii_in_sigmas - 1.5).clip(0, 1)).astype(np.float32)
 
 
 def _blurred_wall(outlines: Outlines, sigmas: Array, covariances: Array) -> tuple[Array, Array]:

@@ -1,0 +1,64 @@
+"""The scan as the lumen's measures read it: without calcium, and wary of slices that were never scanned."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+from ..scan import Scan
+from .planes import Planes
+
+HALF_TRUSTED_MM2 = 1.7  # the product of a blended slice's distances from its two sources
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    scan: Scan
+    slice_trust: Array  # for each k, from 0 to 1
+    glow: Scan | None = None  # what calcium adds to the scan
+
+    @classmethod
+    def around(cls, scan: Scan, points: Array) -> View:
+        """Missing slices are often filled by blending their neighbours. A slanting vessel then shows twice at half
+        its intensity, like a stenosis. Such slices are found by their being exactly the mean of the next two."""
+        box = scan.crop_around(points, 10.0)
+        columns = np.nan_to_num(box.voxels[:, :: 1 + box.size[1] // 24, :: 1 + box.size[0] // 24].astype(np.float32))
+        bend, change = (np.abs(np.diff(columns, order, axis=0)).max(axis=(1, 2)) for order in (2, 1))
+        rounding = 2.0 if (columns == np.rint(columns)).all() else 1e-3 * change[1:]
+        scanned = np.ones(len(columns), bool)
+        scanned[1:-1] = (bend > rounding) | (change[1:] <= 2 * rounding)
+        slices = np.arange(len(scanned))
+        before = slices - np.maximum.accumulate(np.where(scanned, slices, 0))
+        after = np.minimum.accumulate(np.where(scanned, slices, len(slices))[::-1])[::-1] - slices
+        trust = np.ones(scan.size[2])
+        first = round(scan.to_ijk(box.ijk_to_ras[:3, 3])[2])
+        trust[first + slices] = 0.5 ** ((before * after * scan.spacing[2] ** 2 / HALF_TRUSTED_MM2) ** 2)
+        return cls(scan, trust)
+
+    def sample(self, planes: Planes, points: Array) -> Array:
+        """Intensities at points of shape (n, ..., 2) in the planes; NaN outside the scan and in its gaps."""
+        ras = planes.to_ras(points)
+        values = self.scan.sample(ras) - self.glow_at(ras)
+        if self.scan.gaps:
+            slices = self._slices(ras)
+            for first, after in self.scan.gaps:
+                values[(slices > first - 1) & (slices < after)] = np.nan
+        values[np.isinf(values)] = np.nan
+        return values
+
+    def trust(self, ras: Array) -> Array:
+        return np.interp(self._slices(ras), np.arange(len(self.slice_trust)), self.slice_trust)
+
+    def glow_at(self, ras: Array) -> Array:
+        """For world points of shape (n, ..., 3), where each row of points lies close together."""
+        values = np.zeros(ras.shape[:-1], np.float32)
+        if self.glow is not None:
+            near = self.glow.contains(ras.reshape(len(ras), -1, 3)[:, ::7]).any(axis=1)
+            if near.any():
+                values[near] = self.glow.sample(ras[near], outside=0.0)
+        return values
+
+    def _slices(self, ras: Array) -> Array:
+        return ras @ self.scan.ras_to_ijk[2, :3] + self.scan.ras_to_ijk[2, 3]
