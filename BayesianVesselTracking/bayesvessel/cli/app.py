@@ -1,5 +1,7 @@
 """The commands, and how a run ends."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -46,6 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a name that the terminal cannot show must not end the run
+    gc.set_threshold(50_000)  # by default, the collector walks the large libraries again and again as they load
+    atexit.register(gc.freeze)  # and once more on the way out
     try:
         app(with_points_joined(sys.argv[1:] if arguments is None else arguments), prog_name="bayesvessel")
     except InputError as error:

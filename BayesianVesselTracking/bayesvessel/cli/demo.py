@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from .arguments import Out, Overwrite
-from .findings import say_findings
+from .findings import say_findings, say_written
 from .terminal import part, progress_bar, say
 
 NAME = "Phantom, left carotid"
@@ -33,7 +33,8 @@ def demo(out: Out = Path("bayesvessel-demo"), overwrite: Overwrite = False) -> N
         stenosis = measure_stenosis(phantom.scan, vessel)
         write_outputs(phantom.scan, vessel, staging, NAME, stenosis=stenosis, progress=part(progress, 0.65, 1.0))
 
-    say_findings(NAME, vessel, stenosis, out)
+    say_findings(NAME, vessel, stenosis)
+    say_written(out)
     misses = KDTree(resample(vessel.points, 0.05)).query(phantom.truth.points)[0]
     found = misses < phantom.truth.radii
     say(f"\nThe phantom's true stenosis is {phantom.nascet_percent:.0f}%.")

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ..lumen.stenosis import Stenosis
 
 
-def say_findings(name: str, track: Track, stenosis: Stenosis, folder: Path) -> None:
+def say_findings(name: str, track: Track, stenosis: Stenosis) -> None:
     from ..polyline import nearest_index
 
     first, last = (reason.value for reason in track.stop_reasons)
@@ -26,5 +26,8 @@ def say_findings(name: str, track: Track, stenosis: Stenosis, folder: Path) -> N
     say(f"  {stenosis.headline}", "bold")
     for note in stenosis.notes:
         say(f"  {note}")
+
+
+def say_written(folder: Path) -> None:
     say(f"Check the track in {folder / 'overview.png'}")
     say(f"Read the report in {folder / 'report.html'}")

@@ -12,7 +12,9 @@ _results, _messages = Console(soft_wrap=True), Console(stderr=True, soft_wrap=Tr
 
 
 def say(text: str, style: str = "") -> None:
-    _results.print(Text(_printable(text), style))
+    # On a terminal, only the progress bar's own console can print above it.
+    console = _messages if _results.is_terminal and _messages.is_terminal else _results
+    console.print(Text(_printable(text), style))
 
 
 def warn(text: str) -> None:
@@ -37,9 +39,7 @@ def progress_bar() -> Iterator[Progress]:
         stage_column,
     )
     hidden = not _messages.is_terminal
-    with bars.Progress(
-        *columns, console=_messages, transient=True, disable=hidden, redirect_stdout=_results.is_terminal
-    ) as bar:
+    with bars.Progress(*columns, console=_messages, transient=True, disable=hidden, redirect_stdout=False) as bar:
         task = bar.add_task("Starting", total=1)
         yield lambda share, stage: bar.update(task, completed=share, description=_printable(stage))
 

@@ -9,7 +9,7 @@ import typer
 
 from ..errors import InputError
 from .arguments import Out, Overwrite, changed, point_of, points_of
-from .findings import say_findings
+from .findings import say_findings, say_written
 from .terminal import part, progress_bar, warn
 
 if TYPE_CHECKING:
@@ -64,18 +64,20 @@ def track(
             raise InputError(f"--dicom adds series to the scan's own study, and {scan} is not DICOM.")
 
         progress(0.3, "Loading the tracker (the first run compiles it)")
-        from ..tracking import tracker
+        from ..tracking.tracker import track as track_vessel
 
-        vessel = _on_branch(
-            tracker.track(volume, start, **route, settings=settings, progress=part(progress, 0.35, 0.5)), branch
-        )
+        vessel = track_vessel(volume, start, **route, settings=settings, progress=part(progress, 0.35, 0.5))
+        vessel = _on_branch(vessel, branch)
         progress(0.5, "Measuring the lumen")
-        from ..io.bundle import write_outputs
         from ..lumen.measure import measure_stenosis
 
         stenosis = measure_stenosis(volume, vessel, narrowest, reference)
+        say_findings(name, vessel, stenosis)
+        progress(0.6, "Writing the results")
+        from ..io.bundle import write_outputs
+
         write_outputs(volume, vessel, staging, name, stenosis=stenosis, dicom=dicom, progress=part(progress, 0.65, 1.0))
-    say_findings(name, vessel, stenosis, out)
+    say_written(out)
 
 
 def _on_branch(vessel: Track, number: int | None) -> Track:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +12,12 @@ from ..centerline import Track
 from ..lumen.measure import measure_stenosis
 from ..lumen.segments import LUMEN_LABELS, lumen_labels
 from ..lumen.stenosis import Stenosis
-from ..pictures.cpr import write_cpr_picture
-from ..pictures.overview import write_overview_picture
-from ..pictures.stenosis import write_stenosis_picture
 from ..progress import Progress, no_progress
 from ..reformat import Frames, reformat_width, straightened, stretched
 from ..scan import Scan
 from ..tracking.probability import TUBE_LABELS, tube_labels, tube_probability
 from .curves import write_markups, write_polydata, write_table
 from .lumen_table import write_sections
-from .report import write_report
 from .result import Result, result_to_bytes
 from .safe_output import output_folder
 from .summary import write_summary
@@ -60,21 +56,24 @@ def write_outputs(
 ) -> list[Path]:
     """Fill the empty folder that `output_folder` gives, for callers who open it before their long work."""
     folder, grade = Path(folder), stenosis or measure_stenosis(scan, track)
-    stages: list[tuple[str, Callable[[], object]]] = [
-        ("Writing curves and tables", lambda: _write_geometry(scan, track, grade, folder, name)),
-        ("Writing label maps", lambda: _write_label_maps(scan, track, grade, folder)),
-        ("Writing reformats", lambda: _write_reformats(scan, track, folder)),
-        ("Drawing the overview", lambda: write_overview_picture(scan, track, folder / "overview.png", name)),
-        ("Writing the report", lambda: _write_report(scan, track, grade, folder, name)),
-    ]
-    if dicom:
+    if dicom:  # first, because it alone can refuse the scan
         from .dicom_export import export_dicom
 
-        # First, because it alone can refuse the scan.
-        stages.insert(0, ("Writing DICOM", lambda: export_dicom(scan, track, folder / "dicom", name)))
-    for done, (stage, write) in enumerate(stages):
-        progress(done / len(stages), stage)
-        write()
+        export_dicom(scan, track, folder / "dicom", name, progress=lambda share, stage: progress(share / 2, stage))
+    done = 0.5 * dicom
+    # Sampling and compressing release the GIL, which importing Matplotlib and drawing with it do not.
+    with ThreadPoolExecutor(1) as helper:
+        volumes = [
+            helper.submit(_write_reformats, scan, track, folder),
+            helper.submit(_write_label_maps, scan, track, grade, folder),
+        ]
+        progress(done, "Writing curves and tables")
+        _write_geometry(scan, track, grade, folder, name)
+        progress(done + 0.1, "Drawing the pictures")
+        _write_pictures(scan, track, grade, folder, name)
+        progress(0.9, "Writing volumes")
+        for volume in volumes:
+            volume.result()
     return sorted(path for path in folder.rglob("[!.]*") if path.is_file())
 
 
@@ -109,7 +108,13 @@ def _write_reformats(scan: Scan, track: Track, folder: Path) -> None:
         write_volume(Scan(voxels, volume.ijk_to_ras), folder / f"cpr-{kind.__name__}.nrrd")
 
 
-def _write_report(scan: Scan, track: Track, stenosis: Stenosis, folder: Path, name: str) -> None:
+def _write_pictures(scan: Scan, track: Track, stenosis: Stenosis, folder: Path, name: str) -> None:
+    from ..pictures.cpr import write_cpr_picture
+    from ..pictures.overview import write_overview_picture
+    from ..pictures.stenosis import write_stenosis_picture
+    from .report import write_report
+
+    write_overview_picture(scan, track, folder / "overview.png", name)
     sections = {"narrowest": stenosis.narrowest, "reference": stenosis.reference}
     marks = {label: section.position for label, section in sections.items() if section is not None}
     write_cpr_picture(scan, track, folder / "cpr.png", name, marks)

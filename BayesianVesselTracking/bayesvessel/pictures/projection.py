@@ -10,7 +10,7 @@ from scipy import ndimage
 from ..arrays import Array
 from ..scan import Scan
 
-LAYERS = 9
+LAYERS = 13
 
 
 @dataclass(frozen=True, eq=False)
