@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import base64
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from html import escape
 from pathlib import Path
-from typing import BinaryIO
 
 from ..centerline import Track
 from ..lumen.contours import Section
@@ -20,30 +19,40 @@ from ..version import __version__
 
 _STYLE = """
 @page { size: A4; margin: 10mm }
-body { font: 14px/1.4 system-ui, sans-serif; color: #212529; background: white; max-width: 1100px; margin: 1.5em auto;
+body { font: 13px/1.4 system-ui, sans-serif; color: #212529; background: white; max-width: 1100px; margin: 1.5em auto;
        padding: 0 1em }
 h1 { font-size: 1.15em; font-weight: 500; color: #495057; margin: 0; overflow-wrap: anywhere }
 h2 { font-size: 1em; margin: .9em 0 .2em }
 .headline { font-size: 1.5em; font-weight: 650; margin: .1em 0 .4em }
 .notes { background: #fff4dc; border-left: 4px solid #f0a500; margin: 0 0 .7em; padding: .4em .8em .4em 1.8em }
 img { display: block; max-width: 100%; margin: auto }
-.columns { display: grid; grid-template-columns: 1fr 1fr; gap: 0 2em }
+.columns { display: grid; grid-template-columns: 1fr 1fr; gap: 0 1.5em }
 table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; font-weight: normal; padding: .1em .5em .1em 0; border-bottom: 1px solid #e9ecef }
-td:last-child { text-align: right; font-variant-numeric: tabular-nums; padding-right: 0 }
+td:last-child { text-align: right; font-variant-numeric: tabular-nums; padding-right: 0; white-space: nowrap }
 td:not(:last-child), footer { color: #666e76 }
 footer { font-size: .85em; margin-top: 1em }
 @media screen and (max-width: 700px) { .columns { display: block } }
-@media print { body { font-size: 7.5pt; margin: 0; padding: 0 } img { max-height: 92mm } }
+@media print { body { font-size: 7.5pt; margin: 0; padding: 0 } img { max-height: 125mm } }
 """
 
 
-def write_report(scan: Scan, track: Track, stenosis: Stenosis, path: str | Path, name: str = "") -> None:
-    """An HTML file with the grade, the pictures that it is checked by, and all figures. `name` is its title."""
+def write_report(
+    scan: Scan,
+    track: Track,
+    stenosis: Stenosis,
+    path: str | Path,
+    name: str = "",
+    pictures: tuple[bytes, bytes] | None = None,
+) -> None:
+    """An HTML file with the grade, the pictures that it is checked by, and all figures. `name` is its title.
+
+    `pictures` are the stenosis picture and the reformats as PNG, for a caller who has drawn them already.
+    """
     title = escape(name or "Vessel report")
     notes = "".join(f"<li>{escape(note)}</li>" for note in (*stenosis.notes, *scan.notes))
-    sections = _picture(lambda file: write_stenosis_picture(scan, stenosis, file), "Sections and diameters")
-    reformats = _picture(lambda file: write_cpr_picture(scan, track, file), "Curved planar reformats")
+    drawn = pictures or _draw(scan, track, stenosis)
+    sections, reformats = map(_image, drawn, ("Sections and diameters", "Curved planar reformats"))
     shape = measure_shape(track).summary()
     shape_rows = ((each.name, each.formula, _figure(shape[each.key], each.unit)) for each in SHAPE_MEASURES)
     page = f"""<!DOCTYPE html>
@@ -58,11 +67,12 @@ def write_report(scan: Scan, track: Track, stenosis: Stenosis, path: str | Path,
 {notes and f'<ul class="notes">{notes}</ul>'}
 {sections}
 <div class="columns">
-<div><h2>Stenosis and lumen</h2>{_table(_stenosis_rows(scan, track, stenosis))}</div>
-<div><h2>Shape of the whole track</h2>{_table(shape_rows)}</div>
+<div>
+<h2>Stenosis and lumen</h2>{_table(_stenosis_rows(scan, track, stenosis))}
+<h2>Shape of the whole track</h2>{_table(shape_rows)}
 </div>
-<h2>Curved planar reformats</h2>
-{reformats}
+<div><h2>Curved planar reformats</h2>{reformats}</div>
+</div>
 <footer>NASCET percent is 100 (1 - least diameter / least diameter of the normal distal artery).
 κ is curvature and τ torsion. Made with BayesianVesselTracking {__version__}, for research: it is not a medical device.
 Check the contours before relying on the grade.</footer>
@@ -114,7 +124,12 @@ def _table(rows: Iterable[tuple[str, ...]]) -> str:
     return "<table>\n" + "\n".join(lines) + "\n</table>"
 
 
-def _picture(write: Callable[[BinaryIO], None], description: str) -> str:
-    file = io.BytesIO()
-    write(file)
-    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}">'
+def _draw(scan: Scan, track: Track, stenosis: Stenosis) -> tuple[bytes, bytes]:
+    sections, reformats = io.BytesIO(), io.BytesIO()
+    write_stenosis_picture(scan, stenosis, sections)
+    write_cpr_picture(scan, track, reformats)
+    return sections.getvalue(), reformats.getvalue()
+
+
+def _image(png: bytes, description: str) -> str:
+    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'

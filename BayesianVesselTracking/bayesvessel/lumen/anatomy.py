@@ -48,7 +48,8 @@ class Anatomy:
         canal = int(np.argmax(in_bone)) if in_bone.any() else count
         self.skull_base = canal if self.sections(LEAST_NECK_MM) <= canal < count else None
         steps = self._steps_down(lumen.centres[self.order], canal)
-        self.bulb, self.common_diameter = steps[0] if steps else (None, None)
+        self.bulb = steps[0][0] if steps else None
+        self.common_diameter = steps[0][1] if steps else None
         self.neck_end = count
         if self.skull_base is not None:
             self.neck_end = self.skull_base - self.sections(CLEAR_OF_BONE_MM)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
-from scipy.optimize import least_squares
 from scipy.special import ndtr
 
 from ..arrays import Array
@@ -131,9 +130,9 @@ def _edge_width(offsets: Array, profiles: Array) -> float:
     bins = np.linspace(-3, 1.5, 19)  # further out, what lies beyond the wall shows through
     counts, at, values = (np.histogram(at, bins, weights=each)[0] for each in (None, at, values))
     at, values = (each[counts > 0] / counts[counts > 0] for each in (at, values))
-
-    def misfit(edge: Array) -> Array:
-        high, low, middle, sigma = edge
-        return high + (low - high) * ndtr((at - middle) / sigma) - values
-
-    return float(np.clip(abs(least_squares(misfit, [1.0, 0.0, 0.0, 1.0], xtol=1e-3).x[3]), 0.5, 2.5))
+    # The best of a grid of edges, each with its levels free; quicker than importing an optimizer.
+    widths = np.geomspace(0.5, 2.5, 200)
+    edges = ndtr((np.linspace(-1, 1.5, 51)[:, None] - at) / widths[:, None, None])
+    edges -= edges.mean(axis=-1, keepdims=True)
+    likeness = edges @ values / np.maximum(np.linalg.norm(edges, axis=-1), 1e-9)
+    return float(widths[likeness.max(axis=1).argmax()])

@@ -35,7 +35,7 @@ def rough_outlines(view: View, planes: Planes, look: Appearance, chain: Chain, t
         profiles[..., 1:] = np.where(glow[..., 1:] > np.maximum(glow[..., :1] + 0.3, 1.0), 3, profiles[..., 1:])
     peak = np.clip(np.nan_to_num(profiles[:, 0, 0], nan=1.0), 0.15, 1.0)
     exits, trust = _exits(profiles, peak, look.noise, np.ceil(3 * sigma / distances[:, 1, None, None]).astype(int))
-    exits = np.maximum(exits * distances[:, 1, None] - (trust == BRIGHT_TRUST) * 0.7 * sigma, 0.1)
+    exits = np.maximum(exits * distances[:, 1, None] - (trust == BRIGHT_TRUST) * 0.2 * sigma, 0.1)
     expected = chain.expected[:, RADIUS, None]
     trust /= 1 + (np.maximum(exits - expected, 0) / (0.25 * expected)) ** 2  # more likely a leak than a bulge
     trust *= view.trust(planes.origins)[:, None]

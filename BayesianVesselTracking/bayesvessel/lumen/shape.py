@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import savgol_filter
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial import polynomial
 
 from .. import polyline
 from ..arrays import Array
@@ -37,7 +38,7 @@ SHAPE_MEASURES = (
     Measure("bending_energy_per_mm2", "Mean squared curvature", "∫ κ² ds / L", "1/mm²"),
     Measure("mean_torsion_per_mm", "Mean absolute torsion", "∫ |τ| ds / L", "1/mm"),
     Measure("sum_of_angles_per_mm", "Sum of angles metric", "∫ √(κ² + τ²) ds / L", "rad/mm"),
-    Measure("inflection_count", "Inflections", "N = reversals of the direction of bending", "count"),
+    Measure("inflection_count", "Inflections", "N = reversals of bending", "count"),
     Measure("inflection_count_metric", "Inflection count metric", "(N + 1) L / C", "ratio"),
 )
 
@@ -89,12 +90,7 @@ def measure_shape(track: Track, start_mm: float = 0.0, stop_mm: float = np.inf) 
         raise InputError(f"No part of this {track.length:.0f} mm track lies from {start_mm:g} to {stop_mm:g} mm.")
     along = polyline.even_positions(track.length, STEP_MM)
     points = polyline.interpolate(along, track.arc_length, track.points)
-    window = min(round(WINDOW_MM / STEP_MM) + 1, len(points) - 1) | 1
-    window = window if window <= len(points) else 1
-    derivatives = (
-        savgol_filter(points - points[0], window, min(DEGREE, window - 1), deriv=order, delta=along[1], axis=0)
-        for order in (1, 2, 3)
-    )
+    derivatives = _derivatives(points - points[0], float(along[1]))
     positions = start + polyline.even_positions(stop - start, STEP_MM)
     velocity, acceleration, jerk = (polyline.interpolate(positions, along, values) for values in derivatives)
 
@@ -106,3 +102,15 @@ def measure_shape(track: Track, start_mm: float = 0.0, stop_mm: float = np.inf) 
     inflections = ((binormal[bent][1:] * binormal[bent][:-1]).sum(axis=1) < 0).sum()
     first, last = polyline.interpolate(np.array([start, stop]), track.arc_length, track.points)
     return Shape(positions, curvature, torsion, float(np.linalg.norm(last - first)), int(inflections))
+
+
+def _derivatives(points: Array, step: float) -> list[Array]:
+    """The first three, by Savitzky and Golay. SciPy's filter would add 0.4 s of imports to every command."""
+    count = len(points)
+    window = min(round(WINDOW_MM / STEP_MM) + 1, count)
+    offsets = (np.arange(window) - window // 2) * step
+    fit = np.linalg.pinv(polynomial.polyvander(offsets, min(DEGREE, window - 1)))
+    firsts = np.clip(np.arange(count) - window // 2, 0, count - window)
+    terms = (sliding_window_view(points, window, axis=0) @ fit.T)[firsts].transpose(2, 0, 1)
+    at = offsets[np.arange(count) - firsts, None]
+    return [polynomial.polyval(at, polynomial.polyder(terms, order), tensor=False) for order in (1, 2, 3)]

@@ -89,7 +89,7 @@ def _compare(
     depths = np.maximum(sigmas[..., None] * OFFSETS, -outlines.radii[..., None])
     points = outlines.vertices[:, :, None] + depths[..., None] * outlines.normals[:, :, None]
     values = look.relative(view.sample(here, points), rows)
-    scanned = np.isfinite(values).all(axis=-1)
+    scanned = np.isfinite(values.sum(axis=-1))
 
     covariances = look.blur.in_planes(here)
     share, response = _blurred_wall(outlines, sigmas, covariances)

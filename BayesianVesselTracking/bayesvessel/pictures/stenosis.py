@@ -88,11 +88,13 @@ def _show(axes: Axes, image: Array, extent: tuple[float, float, float, float], w
 def _draw_diameters(axes: Axes, stenosis: Stenosis) -> None:
     lumen = stenosis.lumen
     along, least, margin = lumen.positions, lumen.least_diameters, 1.96 * lumen.diameter_errors
-    whole_height = {"transform": axes.get_xaxis_transform(), "linewidth": 0}
-    for rows, colour, label in ((~lumen.sure, "#ffe3a3", "doubtful"), (lumen.in_bone, "#868e96", "in bone")):
+    for rows, top, colour, label in (
+        (~lumen.sure, 1.0, "#ffe3a3", "doubtful"),
+        (lumen.in_bone, 0.03, "#868e96", "in bone"),
+    ):
         if rows.any():
-            top = 0.03 if label == "in bone" else 1
-            axes.fill_between(along, 0, top, where=rows.tolist(), color=colour, label=label, **whole_height)
+            upright = axes.get_xaxis_transform()
+            axes.fill_between(along, 0, top, rows.tolist(), color=colour, label=label, linewidth=0, transform=upright)
     axes.fill_between(along, least - margin, least + margin, color="#212529", alpha=0.12, linewidth=0)
     axes.plot(along, least, color="#212529", linewidth=1.5, label="least, with 95% band")
     axes.plot(along, lumen.equivalent_diameters, color="#7048e8", linewidth=0.8, label="equivalent")
@@ -109,4 +111,4 @@ def _draw_diameters(axes: Axes, stenosis: Stenosis) -> None:
     axes.grid(color="#e9ecef", linewidth=0.6)
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="upper right", ncols=5, fontsize=8, frameon=False)
+    axes.legend(loc="upper right", ncols=5, fontsize=8, edgecolor="none", framealpha=0.9)
