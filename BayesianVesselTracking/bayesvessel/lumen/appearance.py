@@ -17,6 +17,7 @@ from .view import View
 
 BLOOD_MEDIAN_MM = 12.0
 WIDE_SIGMAS = 3.2  # the middle of a lumen with this radius shows undiluted blood
+UNDIMMED = 0.9
 LEAST_EDGES = 40
 
 
@@ -88,6 +89,26 @@ def estimate_levels(view: View, planes: Planes, terms: Array, blur: Blur) -> App
         return None
     blood = np.interp(planes.positions, planes.positions[wide], np.maximum(steady, tissue + 0.3 * contrast))
     return Appearance(blood, tissue, noise / contrast, blur)
+
+
+def estimate_dimming(view: View, planes: Planes, terms: Array, look: Appearance) -> Array:
+    """The share of the blood's contrast that is left in each section.
+
+    Swallowing and streaks dim a lumen that stays wide. Blur dims a narrow one, but that is only as wide as the blur.
+    """
+    peaks = look.relative(view.sample(planes, terms[:, None, CENTRE]))[:, 0]
+    rows = np.flatnonzero((peaks > 0.4) & (peaks < UNDIMMED) & (view.trust(planes.origins) > 0.3))
+    kept = np.ones(len(peaks))
+    if len(rows):
+        distances = np.linspace(0, 4, 17)  # sigmas
+        sigmas = look.blur.along(DIRECTIONS[::2] @ planes.axes[rows])
+        points = terms[rows, None, None, CENTRE] + (sigmas[..., None] * distances)[..., None] * DIRECTIONS[::2, None]
+        profiles = look.relative(view.sample(planes[rows], points), rows)
+        above_half = np.clip((np.minimum.accumulate(profiles, axis=-1) / peaks[rows, None, None] - 0.4) / 0.2, 0, 1)
+        half_width = np.trapezoid(above_half, distances).reshape(len(rows), 2, -1).mean(axis=1).min(axis=1)
+        is_smeared = np.nan_to_num(np.clip((half_width - 1.8) / 0.5, 0, 1)) * (profiles.max(axis=(1, 2)) < 1.15)
+        kept[rows] = 1 - is_smeared * (1 - peaks[rows])
+    return ndimage.gaussian_filter1d(kept, 1.0)
 
 
 def estimate_blur(view: View, planes: Planes, outlines: Outlines, look: Appearance) -> Blur:

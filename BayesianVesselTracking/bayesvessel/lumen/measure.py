@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from ..centerline import Track
+from .. import polyline
+from ..centerline import StopReason, Track
 from ..errors import InputError
 from ..scan import Scan
-from .appearance import Appearance, Blur, estimate_blur, estimate_levels
+from .appearance import Appearance, Blur, estimate_blur, estimate_dimming, estimate_levels
 from .blooming import glow_of
 from .calcium import find_calcium, in_bony_canal, is_ct
 from .contours import Lumen
@@ -23,6 +24,7 @@ from .view import View
 from .wall_fit import WallFit, diameter_errors, fit_walls
 
 LEAST_WALL_SEEN = 0.4
+LEAST_CONTRAST_KEPT = 0.75
 TRACK_RADIUS_SMOOTHING = 4.0  # sections
 
 
@@ -47,7 +49,7 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
     view = View.around(scan, planes.origins)
     chain = Chain(terms, planes.step, view.trust(planes.origins))
 
-    in_bone, calcium = np.zeros(count, bool), None
+    in_bone, calcium, kept = np.zeros(count, bool), None, np.ones(count)
     look = estimate_levels(view, planes, terms, blur)
     if look is None:
         look = Appearance(np.zeros(count), 0.0, 0.0, blur)
@@ -60,6 +62,8 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
             calcium = find_calcium(scan, planes, terms, look, ~in_bone)
             if calcium.voxels.any():
                 view = replace(view, glow=glow_of(scan, calcium, look))
+        kept = estimate_dimming(View(scan, view.slice_trust), planes, terms, look)
+        look = replace(look, blood=look.tissue + kept * (look.blood - look.tissue))
         fit = fit_walls(view, planes, look, chain, rough_outlines(view, planes, look, chain, terms))
     return Lumen(
         positions=planes.positions,
@@ -68,11 +72,20 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
         radii=Outlines.of(fit.terms).radii,
         diameter_errors=diameter_errors(fit, look.blur.in_slice, planes.step),
         confidence=np.interp(planes.positions, track.arc_length, track.confidence),
-        measured=fit.wall_seen >= LEAST_WALL_SEEN,
+        measured=(fit.wall_seen >= LEAST_WALL_SEEN) & (kept >= LEAST_CONTRAST_KEPT),
         in_bone=in_bone,
         blood=look.blood,
         tissue=look.tissue,
         blur=np.array([look.blur.in_slice, look.blur.across]),
         calcium=calcium,
-        stop_reasons=track.stop_reasons,
+        stop_reasons=(_stop_reason(view, track, 0), _stop_reason(view, track, -1)),
     )
+
+
+def _stop_reason(view: View, track: Track, end: int) -> StopReason:
+    """A lumen that fades where slices are missing is not occluded."""
+    reason = track.stop_reasons[end]
+    onward = track.points[end] + np.linspace(-1, 4, 11)[:, None] * polyline.tangents(track.points)[end] * (
+        1 if end else -1
+    )
+    return StopReason.SCAN_GAP if reason is StopReason.LUMEN_ENDS and view.trust(onward).min() < 0.05 else reason

@@ -1,0 +1,70 @@
+"""Calcium, bone and holes are not lumen."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from lumen_phantoms import BLOOD, CALCIUM, TISSUE, axis_track, imaged, nodule, tube, waist
+
+from bayesvessel.lumen.measure import measure_lumen, measure_stenosis
+from bayesvessel.lumen.segments import lumen_labels
+from bayesvessel.phantom import neck_phantom
+
+
+def voxel_volume(scan):
+    return abs(np.linalg.det(scan.ijk_to_ras))
+
+
+@pytest.mark.parametrize("diameter", [1.2, 2.0, 3.2])
+@pytest.mark.parametrize("size", [0.8, 1.6])
+def test_calcium_against_the_lumen_neither_widens_nor_narrows_it(diameter, size):
+    plaque = nodule((diameter / 2 + 0.85 * size, 0, 15), size, 2.0)
+    scan = imaged([(plaque, CALCIUM), (tube(waist(2.4, diameter / 2, 15)), BLOOD)], 55, noise=12)
+    stenosis = measure_stenosis(scan, axis_track(55, radius=waist(2.4, max(diameter / 2, 1.2), 15), x=-0.1))
+    assert stenosis.narrowest.least_diameter == pytest.approx(diameter, abs=0.22)
+    assert stenosis.interval[0] < 100 * (1 - diameter / 4.8) < stenosis.interval[1]
+
+
+def test_a_ring_of_calcium_is_not_lumen():
+    def ring(x, y, z):
+        return np.minimum(tube(3.2)(x, y, z), 4 - np.abs(z - 15))
+
+    lumen = measure_lumen(imaged([(ring, CALCIUM), (tube(2.0), BLOOD)], noise=12), axis_track(radius=2.4))
+    assert lumen.section(15).equivalent_diameter == pytest.approx(4.0, abs=0.3)
+    assert lumen.diameter_errors[lumen.index_at(15)] > 2 * lumen.diameter_errors[lumen.index_at(3)]
+    assert not lumen.in_bone.any()
+
+
+@pytest.mark.parametrize("intensity", [CALCIUM, TISSUE])
+def test_calcium_or_a_hole_that_juts_into_the_lumen_is_left_out(intensity):
+    scan = imaged([(tube(3.0), BLOOD), (nodule((2.6, 0, 15), 1.8, 4.0), intensity)], noise=10)
+    lumen = measure_lumen(scan, axis_track(radius=3.0))
+    x, y = np.meshgrid(*[np.arange(-3, 3, 0.01)] * 2)
+    open_area = np.sum((np.hypot(x, y) < 3) & (np.hypot(x - 2.6, y) > 1.8)) * 1e-4
+    assert lumen.section(15).area == pytest.approx(open_area, rel=0.1)
+    assert lumen_labels(scan, lumen).sample([(2.4, 0, 15), (-1, 0, 15)]).tolist() == [2 * (intensity == CALCIUM), 1]
+
+
+def test_calcium_has_its_volume_and_bone_is_not_counted():
+    layers = [(nodule((3.9, 0, 15), 1.6, 2.0), CALCIUM), (tube(4.0, centre=(-7.5, 0)), 900), (tube(2.4), BLOOD)]
+    scan = imaged(layers, half_width=12, noise=10)
+    lumen = measure_lumen(scan, axis_track(radius=2.4))
+    assert lumen.calcium_volume == pytest.approx(np.pi * 1.6**2 * (4.0 + 4 / 3 * 1.6), rel=0.12)
+    spots = lumen.calcium.to_ras(np.argwhere(lumen.calcium.voxels)[:, ::-1])
+    assert spots.mean(axis=0) == pytest.approx((3.9, 0, 15), abs=0.2)
+
+    labels = lumen_labels(scan, lumen)
+    assert np.sum(labels.voxels == 2) * voxel_volume(labels) == pytest.approx(lumen.calcium_volume)
+    assert np.sum(labels.voxels == 1) * voxel_volume(labels) == pytest.approx(np.pi * 2.4**2 * 30, rel=0.04)
+    corner = scan.to_ijk(labels.ijk_to_ras[:3, 3])
+    assert corner == pytest.approx(np.rint(corner), abs=1e-6)
+
+
+def test_the_canal_is_found_and_an_unnamed_modality_is_judged_by_its_values():
+    phantom = neck_phantom(stenosis_percent=0)
+    lumen = measure_lumen(replace(phantom.scan, modality=""), phantom.truth)
+    heights = lumen.centres[lumen.in_bone, 2]
+    assert heights.min() > 112 and heights.max() < 142 and len(heights) > 20
+    assert lumen.calcium_volume == 0
+    never_negative = replace(phantom.scan, voxels=phantom.scan.voxels.clip(0), modality="")
+    assert measure_lumen(never_negative, phantom.truth.trimmed(0, 40)).calcium_volume is None
