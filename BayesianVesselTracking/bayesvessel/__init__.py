@@ -30,7 +30,7 @@ _PUBLIC_NAMES = {
     "forest.settings": ["ForestSettings"],
     "io.scans": ["read_scan"],
     "io.points": ["read_points"],
-    "io.bundle": ["write_outputs"],
+    "io.bundle": ["save_outputs"],
     "io.dicom_export": ["export_dicom"],
     "io.forest_files": ["load_forest", "save_forest", "write_forest_outputs"],
     "io.report": ["write_report"],

@@ -78,6 +78,10 @@ class Track:
         """Which points to mark for review."""
         return self.confidence < DOUBTFUL_BELOW
 
+    def position_of(self, point: Array) -> float:
+        """How far along the track, in mm, it comes nearest to a point."""
+        return float(self.arc_length[polyline.nearest_index(self.points, point)])
+
     def doubtful_stretches(self) -> list[tuple[float, float]]:
         """From where to where, in mm along the track, it is doubtful."""
         edges = np.flatnonzero(np.diff(np.r_[False, self.doubtful, False])).reshape(-1, 2)

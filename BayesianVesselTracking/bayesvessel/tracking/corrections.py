@@ -15,9 +15,10 @@ from ..errors import InputError
 from ..progress import no_progress
 from ..scan import Scan
 from . import checks
+from .appearance import first_look
 from .refine import measure
 from .routes import NoTubeError, Router
-from .seed import Start, find_start, first_look, study_vessel
+from .seed import Start, find_start, study_vessel
 from .settings import TrackSettings
 from .voxels import values_at, voxels_of
 

@@ -41,13 +41,15 @@ def section_evidence(look: Look, radius: float, wall: float, outside: float, cor
         robust_square(mismatch / tolerance, 1.5) + robust_square(mottling, 1.0) + 8 * max(0.3 - enhancement, 0)
     )
     breadth = 1 - blurred / 0.7  # a wide disc of the lumen's intensity is evidence in itself
-    return FULL_EVIDENCE - (3.2 - 1.7 * breadth) * (1 - wall) - 0.3 * (1 - breadth) - 0.6 * unlike_lumen
+    standing_free = min(max((core - outside) / (0.6 * look.contrast), 0.0), 1.0) * wall**4
+    doubt = (2.8 - 1.3 * breadth) * (1 - wall) + 0.35 * (1 - breadth) * (1 - standing_free)
+    return FULL_EVIDENCE + 0.4 * standing_free - doubt - 0.6 * unlike_lumen
 
 
 @inlined
 def calcified_evidence(look: Look, wall: float, core: float) -> float:
     """For the outline of lumen and calcium together. Never positive: it can bridge a plaque, but not follow a bone."""
-    return -0.1 - 1.5 * (1 - wall) - 6 * max((look.lumen - core) / look.contrast - 0.15, 0.0)
+    return -1.5 * max(0.85 - wall, 0.03) - 6 * max((look.lumen - core) / look.contrast - 0.15, 0.0)
 
 
 @kernel

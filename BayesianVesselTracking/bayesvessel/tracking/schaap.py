@@ -12,6 +12,7 @@ from .. import polyline
 from ..arrays import Array
 from ..centerline import POINT_SPACING_MM, StopReason, Track
 from ..kernels import inlined, kernel
+from .rays import GOLDEN_ANGLE
 from .refine import measure
 from .routes import NoTubeError, Router
 from .seed import Start
@@ -21,7 +22,6 @@ from .voxels import Voxels, nearest_voxel, value_of
 
 # Columns of a hypothesis: position, orientation, then these.
 RADIUS, MEAN, SPREAD, LOG_WEIGHT, PARENT = range(6, 11)
-GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 SAMPLES = 320
 RADIUS_STEPS = (-0.8, -0.4, 0.0, 0.4, 0.8)  # tried around the parent's radius, in standard deviations
 _BIN_CENTRES = np.arange(-3.75, 4, 0.5)

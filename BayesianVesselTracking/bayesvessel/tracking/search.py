@@ -70,12 +70,12 @@ def headings_of(nodes: Array) -> Array:
 
 
 @inlined
-def _position(node: np.record) -> Vector:
+def position(node: np.record) -> Vector:
     return node.x, node.y, node.z
 
 
 @inlined
-def _heading(node: np.record) -> Vector:
+def heading(node: np.record) -> Vector:
     return node.dx, node.dy, node.dz
 
 
@@ -115,7 +115,7 @@ def _pop(frontier: Frontier) -> int:
 
 @inlined
 def _bucket(point: Vector, cell: float) -> int:
-    i, j, k = int(math.floor(point[0] / cell)), int(math.floor(point[1] / cell)), int(math.floor(point[2] / cell))
+    i, j, k = math.floor(point[0] / cell), math.floor(point[1] / cell), math.floor(point[2] / cell)
     return (i * 73856093 ^ j * 19349663 ^ k * 83492791) & (BUCKETS - 1)
 
 
@@ -125,18 +125,18 @@ def _forerunner(frontier: Frontier, look: Look, index: int) -> int:
     nodes, node, reach = frontier.nodes, frontier.nodes[index], look.calibre
     for corner in range(8):
         way = 2.0 * (corner & 1) - 1, 2.0 * (corner >> 1 & 1) - 1, 2.0 * (corner >> 2) - 1
-        at = frontier.buckets[_bucket(along(_position(node), way, reach), 2 * reach)]
+        at = frontier.buckets[_bucket(along(position(node), way, reach), 2 * reach)]
         while at >= 0:
             other = nodes[at]
-            gap, smaller = along(_position(node), _position(other), -1.0), min(node.radius, other.radius)
-            ahead = dot(gap, _heading(other))
+            gap, smaller = along(position(node), position(other), -1.0), min(node.radius, other.radius)
+            ahead = dot(gap, heading(other))
             if other.passed and node.debt > other.debt + 2 and dot(gap, gap) < (0.8 * other.radius) ** 2:
                 return at
             if (
                 abs(ahead) < 0.65 * step_length(look, smaller)
                 and dot(gap, gap) - ahead * ahead
                 < max(0.45 * smaller, (0.3 if node.debt < 2 else 0.55) * look.calibre) ** 2
-                and abs(dot(_heading(node), _heading(other))) > 0.7
+                and abs(dot(heading(node), heading(other))) > 0.7
                 and node.radius < 1.5 * other.radius
                 and at != node.parent
             ):
@@ -161,14 +161,14 @@ def _propose(
     old, new = frontier.nodes[parent], frontier.nodes[frontier.counts[0]]
     here = with_lumen(look, old.lumen, look.bright_is_wall and not calcified)
     stride = step_length(look, old.radius)
-    origin = along(_position(old), way, stride)
+    origin = along(position(old), way, stride)
     read_line(voxels, origin, way, scratch.profile, np.int64(1))
     if scratch.profile[0] < old.lumen - 0.9 * here.contrast:
         return NO_LUMEN
     fit = fit_section(voxels, here, scratch, origin, way, guess)
-    chord = along(fit.centre, _position(old), -1.0)
+    chord = along(fit.centre, position(old), -1.0)
     distance = math.sqrt(dot(chord, chord))
-    turn = math.acos(min(max(dot(chord, _heading(old)) / distance, -1.0), 1.0))
+    turn = math.acos(min(max(dot(chord, heading(old)) / distance, -1.0), 1.0))
     if not (turn < 1.3 and distance < 2 * stride):
         return NO_LUMEN
     core, spread = measure_core(voxels, here, scratch, fit.centre, way, fit.radius)
@@ -183,7 +183,7 @@ def _propose(
         0.5 * (turn / rules.bend) ** 2
         + robust_square(math.log(fit.radius / old.radius) / 0.25, 1.5)
         + 3 * max(math.log(scale / 1.7), 0.0)
-        + 0.8 * max(math.log(0.6 / scale), 0.0)
+        + 0.8 * max(math.log(0.55 / scale), 0.0)
     )
     steps = distance / step_length(look, max(old.radius, look.calibre))
     new.gain = (evidence - unlikely_shape) * steps
@@ -197,7 +197,7 @@ def _propose(
     new.spread, new.outside = spread, fit.outside
     new.radius, new.wall, new.core, new.length = fit.radius, fit.wall, core, old.length + distance
     # What the vessel looks like is learnt only from sections that are surely of it.
-    trust = steps * max(evidence, 0.0) / (1 + new.debt)
+    trust = steps * min(max(evidence, 0.0), 1.0) / (1 + new.debt)
     drift = (0.04 if look.steady else 0.3) * trust * (1 - dimming(look, fit.radius) / 0.7) ** 2
     new.lumen = old.lumen + drift * (core - old.lumen)
     new.calibre = old.calibre + 0.03 * trust * (fit.radius - old.calibre)
@@ -211,7 +211,7 @@ def _propose(
 
 @inlined
 def _fate(voxels: Voxels, look: Look, rules: Rules, node: np.record) -> int:
-    if not is_inside(voxels.layout, along(_position(node), _heading(node), step_length(look, node.radius))):
+    if not is_inside(voxels.layout, along(position(node), heading(node), step_length(look, node.radius))):
         return AT_EDGE
     if node.length >= rules.max_length:
         return AT_LIMIT
@@ -222,10 +222,14 @@ def _fate(voxels: Voxels, look: Look, rules: Rules, node: np.record) -> int:
 
 @inlined
 def _mark_passed(nodes: Array, index: int, lead: float) -> None:
-    at = index
+    """Note on the ancestors of a sound node that the vessel has been followed well beyond them."""
+    node, at = nodes[index], index
     while at >= 0 and not nodes[at].passed:
-        nodes[at].passed = nodes[at].length < nodes[index].length - lead
-        at = nodes[at].parent
+        earlier = nodes[at]
+        if earlier.length < node.length - lead:
+            goes_on = dot(heading(earlier), along(position(node), position(earlier), -1.0)) > 0.3 * lead
+            earlier.passed = goes_on or earlier.length < node.length - 8 * lead
+        at = earlier.parent
 
 
 @inlined
@@ -247,13 +251,18 @@ def _grow(voxels: Voxels, look: Look, rules: Rules, scratch: Scratch, frontier: 
     while idle < 100 * rules.patience and frontier.counts[1] > 0 and frontier.counts[0] + 2 * FAN + 1 < len(nodes):
         index = _pop(frontier)
         node = nodes[index]
-        if node.debt > 0.25 * rules.patience and _is_bypassed(nodes, node.anchor, 3.5 * look.calibre):
+        in_plaque = (
+            node.wall > 0.6 and node.outside < node.lumen - 0.5 * look.contrast and node.radius > 0.6 * node.calibre
+        )
+        if node.debt > (0.7 if in_plaque else 0.25) * rules.patience and _is_bypassed(
+            nodes, node.anchor, 3.5 * look.calibre
+        ):
             continue
         node.met = _forerunner(frontier, look, index) if index >= roots else -1
         if node.met >= 0:
             node.fate = MERGED
             continue
-        bucket = _bucket(_position(node), 2 * look.calibre)
+        bucket = _bucket(position(node), 2 * look.calibre)
         node.neighbour, frontier.buckets[bucket] = frontier.buckets[bucket], index
         node.fate = _fate(voxels, look, rules, node)
         if node.debt == 0:
@@ -261,17 +270,17 @@ def _grow(voxels: Voxels, look: Look, rules: Rules, scratch: Scratch, frontier: 
         idle = max(idle - 50, 0) if node.debt == 0 else idle + 1
         if node.fate != GROWN:
             continue
-        if _propose(voxels, look, rules, scratch, frontier, index, _heading(node), node.radius, np.bool_(False)) > 0.7:
+        if _propose(voxels, look, rules, scratch, frontier, index, heading(node), node.radius, np.bool_(False)) > 1.0:
             continue
         if look.bright_is_wall and node.gain < 0 and node.peak > node.lumen + 0.3 * look.contrast:
-            _propose(voxels, look, rules, scratch, frontier, index, _heading(node), 1.15 * node.radius, np.bool_(True))
-        u, v = plane_axes(_heading(node))
+            _propose(voxels, look, rules, scratch, frontier, index, heading(node), 1.15 * node.radius, np.bool_(True))
+        u, v = plane_axes(heading(node))
         blades = FAN if node.debt < 1 else FAN // 2
         for blade in range(blades):
             angle = 2 * math.pi * blade / blades + 2.4 * index
             sideways = blend(u, math.cos(angle), v, math.sin(angle))
             tilt, shrink = (0.9, 0.7) if blade % 2 else (0.55, 1.0)
-            way = unit(along(_heading(node), sideways, tilt))
+            way = unit(along(heading(node), sideways, tilt))
             guess = node.radius * shrink
             _propose(voxels, look, rules, scratch, frontier, index, way, guess, np.bool_(False))
 

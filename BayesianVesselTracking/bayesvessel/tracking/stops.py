@@ -6,9 +6,9 @@ from ..arrays import Array
 from ..centerline import StopReason
 from ..polyline import unit
 from ..scan import Scan
+from .rays import RAYS
 from .search import AT_EDGE, AT_LIMIT, TOO_NARROW, TOO_WIDE, headings_of, positions_of
 from .section import Look
-from .seed import RAYS
 from .voxels import Voxels, values_at
 
 _OF_FATE = {

@@ -7,40 +7,65 @@ import math
 import numpy as np
 
 from ..arrays import Array
-from ..kernels import kernel
+from ..kernels import inlined, kernel
 from ..polyline import unit
-from .search import AT_EDGE, AT_LIMIT, GROWN, TOO_WIDE, headings_of, positions_of
+from .search import AT_EDGE, AT_LIMIT, GROWN, TOO_WIDE, heading, headings_of, position, positions_of
+from .vectors import Vector, along, blend, dot, row
 
-HORIZON = 35.0  # calibres; evidence farther on counts less, so that length alone does not win a fork
-LEAST_BRANCH = 4.0  # log odds that a branch must gather to be worth offering
+HORIZON = 35.0  # calibres; what lies farther on counts less, so that length alone does not win a fork
+MEMORY = 15.0  # calibres over which a path's course is taken
+LEAST_BRANCH = 5.0  # log odds that a branch must gather to be worth offering
+# Columns of the outlook from a node along its best continuation. The first three are where that leads.
+EVIDENCE, APPEAL, CLAIM, BEST_CLAIM = 3, 4, 5, 6
+
+
+@inlined
+def _put(table: Array, index: int, vector: Vector) -> None:
+    table[index, 0], table[index, 1], table[index, 2] = vector
 
 
 @kernel
-def _look_ahead(nodes: Array, calibre: float, promise: Array, best_child: Array) -> None:
-    """Each node's discounted evidence from itself onward, along its best continuation."""
-    for index in range(len(nodes) - 1, -1, -1):
+def _look_ahead(nodes: Array, calibre: float, courses: Array, outlook: Array, best_child: Array) -> None:
+    """A path goes on while evidence lies ahead. At a fork it takes the widest, surest way that does not turn back."""
+    for index in range(len(nodes)):
         node = nodes[index]
+        if node.parent >= 0:
+            step = along(position(node), position(nodes[node.parent]), -1.0)
+            fading = math.exp(-math.sqrt(dot(step, step)) / (MEMORY * calibre))
+            _put(courses, index, along(step, row(courses, node.parent), fading))
+    for index in range(len(nodes) - 1, -1, -1):
+        node, ahead = nodes[index], outlook[index]
         if node.fate < GROWN:
             continue
-        if node.fate in (AT_EDGE, AT_LIMIT, TOO_WIDE) and node.debt < 2:
-            promise[index] = 1.2 * HORIZON / (1 + node.debt)  # the vessel goes on, though we do not
-        promise[index] += node.gain * (min(node.radius / calibre, 1.3) if node.gain > 0 else 1.0)
-        if node.parent >= 0:
-            parent = earlier = nodes[node.parent]
-            for _ in range(5):
-                earlier = nodes[earlier.parent] if earlier.parent >= 0 else earlier
-            reversal = max(0.3 - node.dx * earlier.dx - node.dy * earlier.dy - node.dz * earlier.dz, 0.0)
-            worth = promise[index] * math.exp(-(node.length - parent.length) / (HORIZON * calibre) - 0.1 * reversal)
-            if worth > promise[node.parent]:
-                promise[node.parent], best_child[node.parent] = worth, index
+        flow = min(node.radius / calibre, 1.3) ** 2
+        if node.fate in (AT_EDGE, AT_LIMIT, TOO_WIDE) and node.debt < 3:  # the vessel goes on, though we do not
+            beyond = HORIZON * min(flow, 1.0) / (1 + node.debt)
+            ahead[EVIDENCE], ahead[APPEAL] = beyond, beyond * flow
+            _put(outlook, index, blend(heading(node), beyond * calibre, heading(node), 0.0))
+        ahead[EVIDENCE] += node.gain
+        ahead[APPEAL] += max(node.gain, 0.0) * flow
+        if node.parent < 0:
+            continue
+        step = along(position(node), position(nodes[node.parent]), -1.0)
+        fading, loss = math.exp(-math.sqrt(dot(step, step)) / (HORIZON * calibre)), max(0.4 - node.gain, 0.0)
+        destination = along(step, row(outlook, index), fading)
+        reversal = min(max(-dot(destination, row(courses, node.parent)) / (120 * calibre**2), 0.0), 1.0)
+        # An artery may turn back on itself, but one that seems to do so in a hard stretch has been swapped for another.
+        evidence = (ahead[EVIDENCE] - node.gain) * fading * math.exp(-1.5 * loss * reversal) + node.gain
+        appeal = ahead[APPEAL] * fading * math.exp(-0.08 * loss)
+        ahead[CLAIM] = appeal * math.exp(-4 * reversal) if evidence > 0 else 0.0
+        before = outlook[node.parent]
+        if ahead[CLAIM] > before[BEST_CLAIM]:
+            before[EVIDENCE], before[APPEAL], before[BEST_CLAIM] = evidence, appeal, ahead[CLAIM]
+            _put(outlook, node.parent, destination)
+            best_child[node.parent] = index
 
 
 class Tree:
     def __init__(self, nodes: Array, calibre: float) -> None:
-        self.nodes, self.calibre = nodes, calibre
-        self.points = positions_of(nodes)
-        self.promise, self.best_child = np.zeros(len(nodes)), np.full(len(nodes), -1, np.int64)
-        _look_ahead(nodes, calibre, self.promise, self.best_child)
+        self.nodes, self.calibre, self.points = nodes, calibre, positions_of(nodes)
+        self.outlook, self.best_child = np.zeros((len(nodes), 7)), np.full(len(nodes), -1, np.int64)
+        _look_ahead(nodes, calibre, np.zeros((len(nodes), 3)), self.outlook, self.best_child)
 
     def onward(self, index: int) -> list[int]:
         """The best path from a node to its end."""
@@ -58,10 +83,11 @@ class Tree:
     def forks(self, path: list[int]) -> list[tuple[int, list[int], float]]:
         """Branches off an outward path: the place in it, the branch's nodes, and the odds against the path's own."""
         nodes, place = self.nodes, {node: at for at, node in enumerate(path)}
-        leaving = np.isin(nodes["parent"], path[:-1]) & (self.promise > LEAST_BRANCH)
+        claim = self.outlook[:, CLAIM]
+        leaving = np.isin(nodes["parent"], path[:-1]) & (claim > 0) & (self.outlook[:, EVIDENCE] > LEAST_BRANCH / 2)
         leaving[path] = False
         taken, found = self.points[path], []
-        for first in sorted(np.flatnonzero(leaving), key=lambda n: -self.promise[n]):
+        for first in sorted(np.flatnonzero(leaving), key=lambda n: -claim[n]):
             at, branch = place[int(nodes["parent"][first])], self.onward(int(first))
             gaps = np.linalg.norm(self.points[branch][:, None] - taken, axis=2).min(axis=1)
             apart = np.array(branch)[gaps > 1.5 * self.calibre]
@@ -71,5 +97,5 @@ class Tree:
             if unit(headings_of(nodes[apart[:12]]).mean(axis=0)) @ unit(incoming) < -0.3:
                 continue  # it turns back: a sibling of the vessel we came by, not a continuation
             taken = np.r_[taken, self.points[branch]]
-            found.append((at, branch, float(min(self.promise[first] / self.promise[path[at + 1]], 1.0) ** 3)))
+            found.append((at, branch, float(min(claim[first] / claim[path[at + 1]], 1.0) ** 2)))
         return found
