@@ -1,0 +1,1 @@
+"""How results are held and shown in a MRML scene. Imports no Qt."""

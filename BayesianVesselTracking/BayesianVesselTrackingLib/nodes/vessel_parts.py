@@ -1,0 +1,118 @@
+"""The nodes that derive from a vessel's curve."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from vtk.util.numpy_support import numpy_to_vtk
+
+from bayesvessel.centerline import Track
+from bayesvessel.io.surfaces import lumen_surface
+from bayesvessel.lumen.segments import LUMEN_LABELS
+from bayesvessel.scan import Scan
+from bayesvessel.tracking.probability import TUBE_LABELS
+
+from ..worker.tasks import Findings
+from .geometry import polylines
+from .record import Record
+from .scene import Colour, Node
+from .volumes import set_label_colours, set_window, write_scan
+
+TUBE, PROBABILITY, SEGMENTS, SURFACE, DOUBT = ROLES = (
+    "tube labels",
+    "tube probability",
+    "lumen and calcium",
+    "lumen surface",
+    "doubtful stretches",
+)
+DOUBT_COLOUR = (1.0, 0.35, 0.0)
+DOUBT_SLEEVE_MM = 0.8  # outside the wall, so that it shows around the lumen's surface
+
+
+def show(vessel: Record, findings: Findings, colour: Colour) -> None:
+    def set_up_tube(node: Node) -> None:
+        labels = [(value, name, rgb) for value, name, _, rgb in TUBE_LABELS]
+        set_label_colours(vessel.scene, node, "Tube probability", labels, opacity=0.35)
+
+    def set_up_surface(node: Node) -> None:
+        node.GetDisplayNode().SetColor(*colour)
+        node.GetDisplayNode().SetOpacity(0.6)
+
+    def set_up_doubt(node: Node) -> None:
+        node.GetDisplayNode().SetColor(*DOUBT_COLOUR)
+        node.GetDisplayNode().SetOpacity(0.7)
+        node.GetDisplayNode().SetVisibility2D(True)
+
+    write_scan(vessel.make_part(TUBE, "vtkMRMLLabelMapVolumeNode", set_up_tube), findings.tube_labels)
+    if findings.probability is not None:
+        show_probability(vessel, findings.probability)
+    segmentation = vessel.make_part(SEGMENTS, "vtkMRMLSegmentationNode", lambda node: node.SetDisplayVisibility(False))
+    _write_segments(segmentation, findings.lumen_labels)
+    vessel.make_part(SURFACE, "vtkMRMLModelNode", set_up_surface).SetAndObservePolyData(lumen_surface(findings.lumen))
+    vessel.make_part(DOUBT, "vtkMRMLModelNode", set_up_doubt).SetAndObservePolyData(_sleeves(findings.track))
+
+
+def show_probability(vessel: Record, probability: Scan) -> Node:
+    node = vessel.make_part(PROBABILITY, "vtkMRMLScalarVolumeNode", lambda node: set_window(node, 0, 1))
+    write_scan(node, probability)
+    return node
+
+
+def clear(record: Record) -> None:
+    """Empty the parts but keep their nodes, and with them the user's choice of what is shown."""
+    for node in filter(None, map(record.part, record.OTHER_PARTS)):
+        if node.IsA("vtkMRMLVolumeNode"):
+            slicer.util.updateVolumeFromArray(node, np.zeros((1, 1, 1), np.uint8))
+        elif node.IsA("vtkMRMLModelNode"):
+            node.SetAndObservePolyData(polylines([]))
+        else:
+            _remove_own_segments(node)
+
+
+def _remove_own_segments(node: Node) -> None:
+    for _, name, _ in LUMEN_LABELS:
+        if node.GetSegmentation().GetSegment(name) is not None:
+            node.GetSegmentation().RemoveSegment(name)
+
+
+def _write_segments(node: Node, labels: Scan) -> None:
+    representation = slicer.vtkSegmentationConverter.GetSegmentationBinaryLabelmapRepresentationName()
+    with slicer.util.NodeModify(node):
+        _remove_own_segments(node)
+        for value, name, colour in LUMEN_LABELS:
+            if not (mask := labels.voxels == value).any():
+                continue
+            image = slicer.vtkOrientedImageData()
+            image.SetDimensions(*labels.size)
+            image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(labels.ijk_to_ras))
+            image.GetPointData().SetScalars(numpy_to_vtk(mask.astype(np.uint8).ravel(), deep=True))
+            segment = slicer.vtkSegment()
+            segment.SetName(name)
+            segment.SetColor(*colour)
+            segment.AddRepresentation(representation, image)
+            node.GetSegmentation().AddSegment(segment, name)
+            node.GetSegmentation().SetConversionParameter(
+                slicer.vtkSegmentationConverter.GetReferenceImageGeometryParameterName(),
+                slicer.vtkSegmentationConverter.SerializeImageGeometry(image),
+            )
+
+
+def _sleeves(track: Track) -> Any:
+    margin = 0.6  # takes in one point more at each end, so that a single doubtful point shows too
+    stretches = [
+        np.flatnonzero((track.arc_length >= start - margin) & (track.arc_length <= stop + margin))
+        for start, stop in track.doubtful_stretches()
+    ]
+    lines = polylines(track.points[stretch] for stretch in stretches)
+    if not stretches:
+        return lines
+    lines.GetPointData().SetScalars(numpy_to_vtk(track.radii[np.concatenate(stretches)] + DOUBT_SLEEVE_MM, deep=True))
+    tubes = vtk.vtkTubeFilter()
+    tubes.SetInputData(lines)
+    tubes.SetVaryRadiusToVaryRadiusByAbsoluteScalar()
+    tubes.SetNumberOfSides(16)
+    tubes.Update()
+    return tubes.GetOutput()

@@ -1,0 +1,67 @@
+"""Correcting the vessel under review."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from bayesvessel.polyline import nearest_index
+
+from . import widgets
+from .actions import Actions
+from .section import Section
+from .vessel import end_names
+from .widgets import Widget
+
+MOST_BRANCHES = 4
+
+
+class CorrectSection(Section):
+    def __init__(self, layout: Widget, actions: Actions) -> None:
+        super().__init__(layout, actions, "Correct")
+        logic = self.logic
+        tip = "Follow the other branch at this fork. The percent is how likely it is to be the clicked vessel."
+        self.branches = [
+            actions.button("", tip, partial(self.apply, logic.switch_branch, n)) for n in range(MOST_BRANCHES)
+        ]
+        self.via = actions.pick_button(
+            "Add via point", "Click where the vessel should pass.", partial(self.apply, logic.add_via)
+        )
+        self.end = actions.pick_button(
+            "Set end point", "Click where the vessel should end.", partial(self.apply, logic.end_at)
+        )
+        self.trim, self.extend = {}, {}
+        for end, side in (("upper", "above"), ("lower", "below")):
+            tip = f"Remove all that is {side} the yellow mark in the CPR"
+            self.trim[end] = actions.button(f"Trim {side} position", tip, partial(self._trim, end))
+            tip = "Trace on from this end for as long as the vessel can be followed"
+            self.extend[end] = actions.button(f"Extend {end} end", tip, partial(self._extend, end))
+        self.undo = actions.button("Undo", "Take back the last correction or drag", partial(self.apply, logic.undo))
+        self.redo = actions.button("Redo", "Make the correction again", partial(self.apply, logic.redo))
+        for button in self.branches:
+            self.form.addRow(button)
+        for pair in ((self.via, self.end), self.trim.values(), self.extend.values(), (self.undo, self.redo)):
+            self.form.addRow(widgets.row(*pair))
+
+    def refresh(self) -> None:
+        vessel = self.vessel
+        track = vessel and vessel.track
+        self.box.enabled = vessel is not None and not self.logic.busy
+        self.undo.enabled = vessel is not None and (bool(vessel.earlier) or track is None)
+        self.redo.enabled = vessel is not None and bool(vessel.later) and track is not None
+        for index, button in enumerate(self.branches):
+            offered = track is not None and index < len(track.alternatives)
+            button.visible = offered
+            if track is not None and offered:
+                other = track.alternatives[index]
+                at = track.arc_length[nearest_index(track.points, other.fork)]
+                button.text = f"Take the other branch at {at:.0f} mm ({other.probability:.0%})"
+
+    def _is_first(self, end: str) -> bool:
+        return end_names(self.chosen_vessel().measured.track)[0] == end
+
+    def _trim(self, end: str) -> None:
+        position = self.review.position
+        self.apply(self.logic.trim, *((position,) if self._is_first(end) else (0.0, position)))
+
+    def _extend(self, end: str) -> None:
+        self.apply(self.logic.extend, 0 if self._is_first(end) else -1)

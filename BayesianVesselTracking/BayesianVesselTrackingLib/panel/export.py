@@ -1,0 +1,49 @@
+"""Writing the vessel under review to files."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from pathlib import Path
+from typing import Any
+
+import qt
+import slicer
+
+from ..jobs import BoundOperation
+from . import widgets
+from .actions import Actions
+from .section import Section
+from .widgets import Widget
+
+
+def ask_for_new_folder(name: str) -> Path | None:
+    """A new folder named after a result, inside one that the user chooses, so that nothing is ever overwritten."""
+    if not (chosen := qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), "Export into")):
+        return None
+    stem = re.sub(r"[^\w-]+", "-", name)[:60].strip("-") or "export"
+    candidates = (Path(chosen) / (f"{stem}-{number}" if number > 1 else stem) for number in itertools.count(1))
+    return next(folder for folder in candidates if not folder.exists())
+
+
+class ExportSection(Section):
+    def __init__(self, layout: Widget, actions: Actions) -> None:
+        super().__init__(layout, actions, "Export")
+        self.files = actions.button(
+            "Report and files…",
+            "The HTML report, pictures, curve, tables, label maps and surface. They do not name the patient.",
+            lambda: self._export(self.logic.export, ""),
+        )
+        self.dicom = actions.button(
+            "DICOM…",
+            "CPRs and cross-sections as new series of the scan's study. They name the patient.",
+            lambda: self._export(self.logic.export_dicom, " DICOM"),
+        )
+        self.form.addRow(widgets.row(self.files, self.dicom))
+
+    def refresh(self) -> None:
+        self.box.enabled = self.vessel is not None and not self.logic.busy
+
+    def _export(self, operation: BoundOperation[..., Any], suffix: str) -> None:
+        if folder := ask_for_new_folder(self.chosen_vessel().name + suffix):
+            self.apply(operation, folder, then=lambda _: self.actions.tell(f"Exported to {folder}"))

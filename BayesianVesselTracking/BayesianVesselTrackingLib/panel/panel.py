@@ -1,0 +1,123 @@
+"""The whole panel, and the timer that drives the logic."""
+
+from __future__ import annotations
+
+import qt
+
+from bayesvessel.tracking.settings import PRESETS
+
+from ..logic import Logic
+from ..nodes.scene import Observers
+from . import widgets
+from .actions import Actions
+from .correct import CorrectSection
+from .export import ExportSection
+from .forest import ForestSection
+from .measures import ShapeSection, StenosisSection
+from .review import ReviewSection
+from .trace import TraceSection
+from .vessel import VesselSection
+from .widgets import Widget
+
+BUSY_TICK_MS, IDLE_TICK_MS = 10, 150
+
+
+class Panel:
+    def __init__(self, layout: Widget, logic: Logic) -> None:
+        self.logic, self.actions = logic, Actions(logic)
+        top = qt.QWidget()
+        layout.addWidget(top)
+        self.trace = TraceSection(qt.QFormLayout(top), self.actions, lambda: self.settings.read())
+        self.vessel = VesselSection(layout, self.actions, self.trace.volume)
+        self.review = ReviewSection(layout, self.actions)
+        self.correct = CorrectSection(layout, self.actions)
+        self.stenosis = StenosisSection(layout, self.actions)
+        self.shape = ShapeSection(layout, self.actions)
+        self.export = ExportSection(layout, self.actions)
+        self.forest = ForestSection(layout, self.actions, self.trace.volume)
+        self.settings = widgets.SettingsForm(widgets.group(layout, "Tracing settings", collapsed=True)[1], PRESETS)
+        self.forest.add_settings(layout)
+        layout.addStretch(1)
+
+        self._open = self._ticking = self._was_reviewing = self._had_curve = False
+        self._wants_vessel = True
+        self._observers = Observers()
+        self._observers.add(logic.scene, [logic.scene.EndImportEvent], self._on_scene_loaded)
+        for signal in (logic.changed, logic.review.changed, self.actions.changed):
+            signal.connect(self.refresh)
+        self._timer = qt.QTimer()
+        self._timer.connect("timeout()", self.tick)
+        self._timer.start(IDLE_TICK_MS)
+        self.actions.tell("")
+        self.refresh()
+        self.tick()
+
+    def enter(self) -> None:
+        self._open = True
+        if self._was_reviewing and self.logic.review.curve is not None:
+            self.logic.review.enter_layout()
+        self.logic.warm_up()
+        self.tick()
+
+    def exit(self) -> None:
+        """The timer goes on, so that a job finishes and edits made in other modules are measured."""
+        self._open, self._was_reviewing = False, self.logic.review.layout.active
+        self.actions.stop_picking()
+        self.logic.review.layout.leave()
+
+    def close(self) -> None:
+        self._timer.stop()
+        self._observers.clear()
+        self.exit()
+        self.review.detach()
+        self.logic.close()
+
+    def tick(self) -> None:
+        if self._ticking or self.logic.scene.IsBatchProcessing():  # a dialog's event loop also runs the timer
+            return
+        self._ticking = True
+        try:
+            self.actions.poll()
+            self._follow_scene()
+            self.review.poll()
+        finally:
+            self._ticking = False
+        self._pace()
+
+    def refresh(self) -> None:
+        if self.actions.updating:
+            return
+        self.actions.updating = True
+        try:
+            self.trace.refresh()
+            for section in (
+                self.vessel,
+                self.review,
+                self.correct,
+                self.stenosis,
+                self.shape,
+                self.export,
+                self.forest,
+            ):
+                section.refresh()
+        finally:
+            self.actions.updating = False
+        self._pace()
+
+    def _pace(self) -> None:
+        interval = BUSY_TICK_MS if self.logic.busy or self.actions.picker.active else IDLE_TICK_MS
+        if self._timer.interval != interval:
+            self._timer.interval = interval
+
+    def _on_scene_loaded(self) -> None:
+        self._wants_vessel = True
+
+    def _follow_scene(self) -> None:
+        review = self.logic.review
+        if self._open and self._wants_vessel:
+            self._wants_vessel = False
+            if review.curve is None and (vessels := self.logic.vessels):
+                self.actions.attempt(self.vessel.choose, vessels[-1].curve)
+        if self._had_curve and review.curve is None:
+            review.layout.leave()
+        self._had_curve = review.curve is not None

@@ -1,0 +1,61 @@
+"""The top of the panel: pick a volume, press Trace, click."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from bayesvessel.arrays import Array
+from bayesvessel.tracking.settings import TrackSettings
+
+from ..nodes.scene import Node
+from . import widgets
+from .actions import Actions
+from .widgets import Widget
+
+
+class TraceSection:
+    def __init__(self, form: Widget, actions: Actions, settings: Callable[[], TrackSettings]) -> None:
+        self._actions, self._logic, self._settings = actions, actions.logic, settings
+        self.volume = widgets.node_selector(self._logic.scene, "vtkMRMLScalarVolumeNode", "A CTA or MRA")
+        self.demo = actions.button("Load demo", "A simulated neck CTA with a narrowed carotid", self._load_demo)
+        self.trace = actions.pick_button("Trace", "Click inside the artery in a slice view.", self._trace)
+        self.trace.styleSheet = "font-weight: bold; padding: 8px"
+        volume_row = widgets.row(self.volume, self.demo)
+        volume_row.setStretch(0, 1)
+        form.addRow("Volume", volume_row)
+        form.addRow(self.trace)
+        form.addRow(widgets.row(actions.progress, actions.cancel))
+        form.addRow(actions.status)
+        actions.on(self.volume, "currentNodeChanged(vtkMRMLNode*)", lambda node: actions.changed.emit())
+        actions.on(self.volume, "nodeActivated(vtkMRMLNode*)", self._show_volume)
+        actions.on(self.trace, "clicked()", lambda: self._show_volume(self.volume.currentNode()))
+
+    def refresh(self) -> None:
+        self.trace.enabled = self.volume.currentNode() is not None and not self._logic.busy
+        self.demo.enabled = not self._logic.busy
+
+    def _show_volume(self, volume: Node) -> None:
+        """The user must click on the very volume that is traced."""
+        review = self._logic.review
+        if volume is None:
+            return
+        if review.curve is not None and review.volume is not volume:
+            if review.vessel is None:
+                review.show(review.curve, volume)
+            else:
+                review.close()
+        review.scan_views.show(volume)
+
+    def _load_demo(self) -> None:
+        def loaded(demo: tuple[Node, Array]) -> None:
+            self.volume.setCurrentNode(demo[0])
+            self._actions.tell("Press Trace, then click the bright artery in the middle of the red view.")
+
+        self._actions.run(self._logic.load_demo.start, loaded)
+
+    def _trace(self, point: Array) -> None:
+        volume, settings = self.volume.currentNode(), self._settings()
+        self._actions.run(
+            lambda: self._logic.track.start(volume, point, settings=settings),
+            lambda vessel: self._logic.review.enter_layout(),
+        )

@@ -1,0 +1,1 @@
+"""The linked review views, driven through their MRML nodes. Imports no Qt."""

@@ -1,0 +1,113 @@
+"""The review layout and the slice views in it."""
+
+from __future__ import annotations
+
+import numpy as np
+import slicer
+
+from bayesvessel.arrays import Array
+
+from ..nodes.scene import Node, Scene
+
+LAYOUT_ID = 2007_01  # any number that no other extension uses
+CPR, SECTION, NARROWEST, REFERENCE = OWN_VIEWS = ("VesselCPR", "VesselSection", "VesselNarrowest", "VesselReference")
+SCAN, THREE_D, PLOT = "Red", "1", "VesselPlot"
+
+
+def _view(kind: str, tag: str, size: int, **properties: object) -> str:
+    lines = (f'<property name="{name}" action="default">{value}</property>' for name, value in properties.items())
+    view = f'<view class="vtkMRML{kind}Node" singletontag="{tag}">{"".join(lines)}</view>'
+    return f'<item splitSize="{size}">{view}</item>'
+
+
+def _own(tag: str, label: str, colour: str, size: int = 500) -> str:
+    # A view group of its own keeps linking and the crosshair in other views from moving it.
+    return _view("Slice", tag, size, viewlabel=label, viewcolor=colour, viewgroup=70 + OWN_VIEWS.index(tag))
+
+
+def _row(size: int, *items: str) -> str:
+    return f'<item splitSize="{size}"><layout type="horizontal" split="true">{"".join(items)}</layout></item>'
+
+
+DESCRIPTION = "".join(
+    [
+        '<layout type="horizontal" split="true">',
+        _own(CPR, "CPR", "#56B4E9", 280),
+        '<item splitSize="720"><layout type="vertical" split="true">',
+        _row(
+            440,
+            _view("Slice", SCAN, 500, orientation="Axial", viewlabel="R", viewcolor="#F34A33"),
+            _view("View", THREE_D, 500, viewlabel="1"),
+        ),
+        _row(
+            310,
+            _own(SECTION, "Section", "#F0E442"),
+            _own(NARROWEST, "Stenosis", "#FF6699"),
+            _own(REFERENCE, "Reference", "#33D98C"),
+        ),
+        _view("PlotView", PLOT, 250, viewlabel="Diameter"),
+        "</layout></item></layout>",
+    ]
+)
+
+
+def register_layout(scene: Scene) -> None:
+    """A saved scene names its layout but does not describe it, so this must happen before one is loaded."""
+    node = scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+    if node is not None and not node.IsLayoutDescription(LAYOUT_ID):
+        node.AddLayoutDescription(LAYOUT_ID, DESCRIPTION)
+
+
+class ReviewLayout:
+    """Switches to the review layout and back to the user's."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._users = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView  # if a scene was saved in the review layout
+
+    @property
+    def node(self) -> Node:
+        return self._scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+
+    @property
+    def active(self) -> bool:
+        return self.node is not None and self.node.GetViewArrangement() == LAYOUT_ID
+
+    def enter(self) -> None:
+        if self.node is not None and not self.active:
+            register_layout(self._scene)
+            self._users = self.node.GetViewArrangement()
+            self.node.SetViewArrangement(LAYOUT_ID)
+
+    def leave(self) -> None:
+        if self.active:
+            self.node.SetViewArrangement(self._users)
+
+
+def slice_node(scene: Scene, tag: str) -> Node:
+    return scene.GetSingletonNode(tag, "vtkMRMLSliceNode")
+
+
+def show_alone(scene: Scene, tag: str, volume: Node) -> None:
+    if (layers := scene.GetSingletonNode(tag, "vtkMRMLSliceCompositeNode")) is not None:
+        with slicer.util.NodeModify(layers):
+            layers.SetBackgroundVolumeID(volume.GetID() if volume else None)
+            layers.SetForegroundVolumeID(None)
+            layers.SetLabelVolumeID(None)
+            layers.SetLinkedControl(False)
+            layers.SetDoPropagateVolumeSelection(False)  # loading another volume must not replace this one
+
+
+def aim(view: Node, centre: Array, right: Array, up: Array) -> None:
+    matrix = np.eye(4)
+    matrix[:3] = np.column_stack([right, up, np.cross(right, up), centre])
+    slicer.util.updateVTKMatrixFromArray(view.GetSliceToRAS(), matrix)
+    view.UpdateMatrices()
+
+
+def fit(view: Node, width: float, height: float) -> None:
+    """Zoom so that this many mm show, with square pixels."""
+    columns, rows, _ = view.GetDimensions()
+    pixel = max(width / max(columns, 1), height / max(rows, 1))
+    view.SetSliceOrigin(0, 0, 0)
+    view.SetFieldOfView(pixel * max(columns, 1), pixel * max(rows, 1), view.GetFieldOfView()[2])

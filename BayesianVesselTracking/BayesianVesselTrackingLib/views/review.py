@@ -1,0 +1,248 @@
+"""One curve under review: its CPR, and all the views that follow one position along it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+
+from bayesvessel import polyline
+from bayesvessel.arrays import Array
+from bayesvessel.errors import InputError
+from bayesvessel.reformat import Frames
+
+from ..nodes import geometry
+from ..nodes.curve import EDIT_EVENTS, curve_points
+from ..nodes.scene import Node, Observers, Scene, Signal, is_in
+from ..nodes.vessel import Vessel
+from ..nodes.volumes import Scans, voxels_of
+from . import layout
+from .cpr import CprSettings, CprView
+from .overlays import MARKER_COLOURS, POSITION_COLOUR
+from .plot import DiameterPlot
+from .scan_views import ScanViews
+from .sections import SectionView
+
+
+class Review:
+    """Views that the scene does not have are skipped, so without the application this keeps just the CPR volume."""
+
+    def __init__(self, scene: Scene, scans: Scans) -> None:
+        self._scene, self._scans = scene, scans
+        self.layout = layout.ReviewLayout(scene)
+        self.cpr = CprView(scene, self._on_marker_dragged)
+        self.plot = DiameterPlot(scene)
+        self._section = SectionView(scene, layout.SECTION, POSITION_COLOUR)
+        self._graded = [
+            SectionView(scene, tag, colour)
+            for tag, colour in zip((layout.NARROWEST, layout.REFERENCE), MARKER_COLOURS.values(), strict=True)
+        ]
+        self.scan_views = ScanViews(scene)
+        self._observers = Observers()
+        self._dragging = self._copying_window = False
+        self._drawn = np.empty((0, 3))
+        self.changed = Signal()
+        self.settings = CprSettings()
+        self.curve: Node = None
+        self.volume: Node = None
+        self.vessel: Vessel | None = None
+        self.frames: Frames | None = None
+        self.position = 0.0  # mm along the curve
+        self.problem = ""  # why there is no CPR of the curve
+
+    @property
+    def point(self) -> Array | None:
+        """The world point that all views show."""
+        return None if self.frames is None else self.frames.centres_at(self.position)
+
+    def show_vessel(self, vessel: Vessel) -> None:
+        self.show(vessel.curve, vessel.volume, vessel)
+
+    def show(self, curve: Node, volume: Node, vessel: Vessel | None = None) -> None:
+        """Review any markups curve on any volume. The CPR follows later changes to either."""
+        if not (is_in(self._scene, curve) and curve.IsA("vtkMRMLMarkupsCurveNode")):
+            raise InputError("A CPR needs a markups curve.")
+        if vessel is None:
+            voxels_of(volume)
+        self._forget()
+        self.curve, self.volume, self.vessel = curve, volume, vessel
+        self._observers.add(curve, [*EDIT_EVENTS, vtk.vtkCommand.ModifiedEvent], self._on_curve_event)
+        self._observers.add(curve, [curve.PointStartInteractionEvent], lambda: self._set_dragging(True))
+        self._observers.add(curve, [curve.PointEndInteractionEvent], lambda: self._set_dragging(False))
+        if volume is not None:
+            events = [volume.TransformModifiedEvent, volume.ImageDataModifiedEvent]
+            self._observers.add(volume, events, self.redraw)
+            self._observers.add(
+                volume, [volume.DisplayModifiedEvent], lambda: self._copy_window(volume, self.cpr.volume)
+            )
+        self.redraw()
+        if self.frames is not None:
+            self.move_to_point(self._start_point())
+            self.fit_views()
+
+    def close(self) -> None:
+        self._forget()
+        self.changed.emit()
+
+    def close_if_gone(self) -> None:
+        lost = [node for node in (self.curve, self.volume) if node is not None and not is_in(self._scene, node)]
+        if lost:
+            self.close()
+
+    def enter_layout(self) -> None:
+        self.layout.enter()
+        self.redraw()
+        self.fit_views()
+
+    def set(self, **settings: Any) -> None:
+        """Change the CPR's `kind`, `angle`, `width` or `slab`."""
+        earlier, self.settings = self.settings, CprSettings.from_dict(self.settings.to_dict() | settings)
+        if self.frames is not None and self._draw_cpr():
+            self.cpr.mark_position(self.position)
+            if replace(earlier, angle=self.settings.angle, slab=self.settings.slab) != self.settings:
+                self.cpr.fit()
+        self.changed.emit()
+
+    def move_to(self, position_mm: float) -> None:
+        if self.frames is None or not np.isfinite(position_mm):
+            return
+        self.position = float(np.clip(position_mm, 0, self.frames.length))
+        self.cpr.mark_position(self.position)
+        self.plot.mark_position(self.position)
+        if not self._dragging:  # the user drags in one of these views, which must then hold still
+            self._follow_position(self.frames)
+        self.changed.emit()
+
+    def move_to_point(self, point: Array) -> None:
+        """Go to the curve's nearest point to a point of the world."""
+        if self.frames is not None:
+            self.move_to(self.frames.positions[polyline.nearest_index(self.frames.stations.centre, point)])
+
+    def move_to_cpr_pixel(self, x: int, y: int) -> None:
+        """Go to the level of a pixel of the CPR view, counted from its lower left."""
+        if self.frames is not None:
+            to_ras = layout.slice_node(self._scene, layout.CPR).GetXYToRAS()
+            self.move_to(self.cpr.position_of(np.array(to_ras.MultiplyPoint((x, y, 0, 1))[:3])))
+
+    def redraw(self) -> None:
+        if not is_in(self._scene, self.curve) or self._scene.IsBatchProcessing():
+            return
+        earlier_point, earlier_length = self.point, self.frames.length if self.frames else 0.0
+        self._drawn = curve_points(self.curve)
+        try:
+            self.frames = Frames(self._drawn)
+        except InputError as error:
+            self._give_up(str(error))
+        if self.frames is not None and self._draw_cpr():
+            self._show_grade()
+            if abs(self.frames.length - earlier_length) > 0.1 * earlier_length:
+                self.cpr.fit()
+            self.move_to_point(self.frames.stations.centre[0] if earlier_point is None else earlier_point)
+        self.changed.emit()
+
+    def refresh(self) -> None:
+        """Catch up with the vessel's measures; the CPR's image has not changed."""
+        if self.frames is not None and is_in(self._scene, self.curve):
+            self._mark_cpr()
+            self._show_grade()
+            self.move_to(self.position)
+
+    def fit_views(self) -> None:
+        if self.frames is None:
+            return
+        self.cpr.fit()
+        track = self.vessel and self.vessel.track
+        for section in (self._section, *self._graded):
+            section.fit(2 * track.radii.max() if track else 0.0)
+        self.refresh()
+        self.scan_views.show(self.volume, self.vessel and self.vessel.label_map)
+        self.scan_views.look_at(self.frames.stations.centre)
+
+    def _start_point(self) -> Array:
+        assert self.frames is not None
+        track = self.vessel and self.vessel.track
+        return track.seed if track and track.seed is not None else self.frames.centres_at(self.frames.length / 2)
+
+    def _draw_cpr(self) -> bool:
+        assert self.frames is not None
+        is_new = self.cpr.volume is None
+        try:
+            source = self._scans.source(self.volume if is_in(self._scene, self.volume) else None)
+            matrix = geometry.world_matrix(self.volume)
+            voxel = np.linalg.norm((geometry.own_matrix(self.volume) if matrix is None else matrix)[:3, :3], axis=0)
+            darkest = self.volume.GetImageData().GetScalarRange()[0]
+            self.cpr.draw(source, self.frames, self.settings, voxel.min(), darkest)
+        except InputError as error:
+            self._give_up(str(error))
+            return False
+        self.problem = ""
+        if is_new:
+            cpr = self.cpr.volume
+            self._copy_window(self.volume, cpr)
+            self._observers.add(cpr, [cpr.DisplayModifiedEvent], lambda: self._copy_window(cpr, self.volume))
+        self._mark_cpr()
+        return True
+
+    def _mark_cpr(self) -> None:
+        self.cpr.mark_track(self.vessel.track if self.vessel else None)
+        self.cpr.mark_stenosis(self.vessel.stenosis if self.vessel else None)
+
+    def _show_grade(self) -> None:
+        assert self.frames is not None
+        stenosis = self.vessel.stenosis if self.vessel else None
+        if stenosis is None or self.vessel is None:
+            self.plot.clear()
+        else:
+            self.plot.show(stenosis, self.vessel.measured.track.doubtful_stretches())
+        sections = (stenosis.narrowest, stenosis.reference) if stenosis else (None, None)
+        for view, section in zip(self._graded, sections, strict=True):
+            if section is not None:
+                view.show(self.volume, self.frames, section.position, section)
+            elif self._dragging:
+                view.clear_marks()
+            else:
+                view.clear()
+
+    def _follow_position(self, frames: Frames) -> None:
+        stenosis = self.vessel.stenosis if self.vessel else None
+        self._section.show(self.volume, frames, self.position, stenosis and stenosis.lumen.section(self.position))
+        self.scan_views.mark(frames.centres_at(self.position))
+
+    def _copy_window(self, source: Node, target: Node) -> None:
+        displays = [node.GetDisplayNode() if is_in(self._scene, node) else None for node in (source, target)]
+        if self._copying_window or None in displays:
+            return
+        window, earlier = ((display.GetWindow(), display.GetLevel()) for display in displays)
+        if window != earlier:
+            self._copying_window = True
+            with slicer.util.NodeModify(displays[1]) as display:
+                display.SetAutoWindowLevel(False)
+                display.SetWindowLevel(*window)
+            self._copying_window = False
+
+    def _on_curve_event(self) -> None:
+        if is_in(self._scene, self.curve) and not np.array_equal(curve_points(self.curve), self._drawn):
+            self.redraw()
+
+    def _set_dragging(self, dragging: bool) -> None:
+        self._dragging = dragging
+        if not dragging and not (self.vessel and self.vessel.is_current):
+            self.refresh()
+
+    def _on_marker_dragged(self, name: str, position: float) -> None:
+        if self.vessel is not None and self.vessel.is_current:
+            self.vessel.move_markers(*((position, None) if name == "Stenosis" else (None, position)))
+
+    def _give_up(self, problem: str) -> None:
+        self.frames, self.problem = None, problem
+        for view in (self.cpr, self.plot, self._section, *self._graded, self.scan_views):
+            view.clear()
+
+    def _forget(self) -> None:
+        self._observers.clear()
+        self._give_up("")
+        self.curve = self.volume = self.vessel = None
+        self._dragging = False

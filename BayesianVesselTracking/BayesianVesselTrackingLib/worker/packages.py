@@ -1,0 +1,83 @@
+"""The private folder that holds Numba. Only the worker has it on its path, so Slicer's packages stay as they are."""
+
+import importlib.util
+import os
+import runpy
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+
+from bayesvessel.errors import InputError
+
+from .server import WorkerError, report
+
+# SciPy and Matplotlib come along because the NumPy that suits Numba may not be the one that Slicer's were built for.
+REQUIREMENTS = ("numba>=0.60", "numpy>=2.0", "scipy>=1.13", "matplotlib>=3.9")
+FOR_KERNELS = ("numba",)
+FOR_EXPORTS = ("numba", "matplotlib")
+
+
+class PackagesMissing(InputError):
+    """Raised before any work starts, so that the caller can ask, install and try again."""
+
+
+def home() -> Path:
+    """One folder per kind of Python: an upgraded Slicer must not load another's binaries."""
+    root = Path(os.environ.get("BAYESVESSEL_HOME") or Path.home() / ".bayesvessel").absolute()
+    return root / f"{sys.implementation.cache_tag}-{sysconfig.get_platform()}"
+
+
+def folder() -> Path:
+    return home() / "packages"
+
+
+def staging_folder() -> Path:
+    return home() / f"installing-{os.getpid()}"
+
+
+def missing(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if not (folder() / name).is_dir() and importlib.util.find_spec(name) is None]
+
+
+def require(names: tuple[str, ...]) -> None:
+    if absent := missing(names):
+        raise PackagesMissing(
+            f"This needs {' and '.join(absent)}, which Slicer does not bring. "
+            f"Let the module's panel install them into {folder()}, or call logic.install_packages()."
+        )
+
+
+def download(staging: Path) -> None:
+    """Runs in the worker, and runs pip in that very process, so that Cancel leaves nothing running."""
+    report(0.1, "Downloading and installing Numba")
+    options = ["--only-binary", ":all:", "--no-input", "--disable-pip-version-check", "--progress-bar", "off"]
+    sys.argv = ["pip", "install", "--target", str(staging), "--no-warn-conflicts", *options, *REQUIREMENTS]
+    try:
+        runpy.run_module("pip", run_name="__main__")
+    except SystemExit as ended:
+        if ended.code:
+            raise WorkerError("pip could not install them.") from None
+
+
+def try_out(staging: Path) -> None:
+    """Runs in a new worker: fails unless what was downloaded loads."""
+    report(0.9, "Checking the installation")
+    sys.path.insert(0, str(staging))
+    for name in FOR_EXPORTS:
+        importlib.import_module(name)
+
+
+def publish(staging: Path) -> None:
+    shutil.rmtree(folder(), ignore_errors=True)
+    staging.rename(folder())
+
+
+def advice(cause: Exception) -> str:
+    requirements = " ".join(f'"{requirement}"' for requirement in REQUIREMENTS)
+    return (
+        f"Numba could not be installed: {cause} Slicer's own packages are unchanged.\n"
+        f"Check the internet connection or proxy, and that {home()} can be written "
+        "(the environment variable BAYESVESSEL_HOME chooses another place), then try again. Or install by hand:\n"
+        f'PythonSlicer -m pip install --only-binary :all: --target "{folder()}" {requirements}'
+    )
