@@ -123,6 +123,18 @@ def test_what_cannot_be_exported_says_why_and_writes_nothing(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_running_out_of_room_is_named_and_leaves_nothing(tmp_path):
+    resource = pytest.importorskip("resource")
+    scan, usual = source(tmp_path / "source"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(InputError, match="cannot be written: File too large"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, usual[1]))
+        try:
+            export_dicom(scan, TRACK, tmp_path / "out", angles=[0])
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert [path.name for path in tmp_path.iterdir()] == ["source"]
+
+
 def test_the_export_imports_nothing_that_slicer_lacks():
     code = "import sys, bayesvessel.io.dicom_export; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

@@ -32,6 +32,13 @@ def test_a_slice_cut_anywhere_is_named(tmp_path, syntax):
             read_scan(tmp_path)
 
 
+def test_missing_pixels_are_called_that(tmp_path):
+    path = save(slices(blocks()), tmp_path)[11]
+    os.truncate(path, path.stat().st_size - 2)
+    with pytest.raises(InputError, match="ends within its pixels"):
+        read_scan(tmp_path)
+
+
 @pytest.mark.parametrize("syntax", COMPRESSED)
 @pytest.mark.parametrize("fault", ["noise", "other size"])
 def test_an_undecodable_slice_is_named(tmp_path, syntax, fault):

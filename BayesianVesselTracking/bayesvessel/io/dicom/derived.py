@@ -1,5 +1,6 @@
 """New CT or MR images that belong to the patient and the study of a source image."""
 
+import io
 from copy import deepcopy
 from datetime import datetime
 from pathlib import Path
@@ -83,7 +84,9 @@ class DerivedSeries:
         image.Rows, image.Columns = values.shape
         image.add_new("PixelData", "OW", np.rint(values / self._slope).astype("<i2").tobytes())
         path = folder / f"{int(image.InstanceNumber):05d}.dcm"
-        image.save_as(path, enforce_file_format=True)
+        encoded = io.BytesIO()  # pydicom would drop the error number that tells of a full disk
+        image.save_as(encoded, enforce_file_format=True)
+        path.write_bytes(encoded.getbuffer())
         return path
 
 

@@ -28,6 +28,9 @@ class Files(ExitStack):
         zip_file, member = self._members[path]
         return cast(BinaryIO, io.BufferedReader(cast(io.RawIOBase, zip_file.open(member))))
 
+    def is_zipped(self, path: Path) -> bool:
+        return path in self._members
+
     def in_zip(self, archive: Path) -> list[Path]:
         zip_file = self.enter_context(zipfile.ZipFile(archive))
         members = [member for member in zip_file.infolist() if not member.is_dir()]

@@ -68,7 +68,7 @@ class Decoder(ExitStack):
         try:
             return get_decoder(header.syntax).as_array(self._pixels, index=frame.index, **options)[0]
         except ValueError as error:
-            if self._pixels.read(1):
+            if self._pixels.seek(0, io.SEEK_END) - self._start >= _plain_size(header, frame.index + 1):
                 raise
             raise InputError(f"{header.path} is cut short: it ends within its pixels.") from error
 
@@ -77,6 +77,7 @@ class Decoder(ExitStack):
         self._open_file.close()
         if not header.syntax.is_transfer_syntax:
             raise InputError(f"{header.path} is stored in a vendor's private encoding, {header.syntax}.")
+        count = header.pixel_format["number_of_frames"]
         file = self._open_file.enter_context(self._files.open(header.path))
         if header.syntax.is_deflated:
             file = io.BytesIO(dcmread(file).PixelData)
@@ -84,10 +85,11 @@ class Decoder(ExitStack):
             file.seek(header.pixel_offset)
             if file.read(8 if header.syntax.is_implicit_VR else 12)[:4] not in (PIXEL_DATA_TAG, b"\x7f\xe0\0\x10"):
                 raise InputError(f"{header.path} is damaged, or holds floating-point pixels as no scanner writes.")
+            if self._files.is_zipped(header.path):  # there each step back would inflate the file from its start
+                file = io.BytesIO(file.read(2 * _plain_size(header, count) + 2**20))  # a codec can expand noise
         self._pixels: BinaryIO = file
         self._start = file.tell()
         if header.syntax.is_encapsulated:
-            count = header.pixel_format["number_of_frames"]
             self._compressed = list(encaps.generate_frames(file, number_of_frames=count))
         self._header = header
 
@@ -108,6 +110,12 @@ class Decoder(ExitStack):
             return sitk.GetArrayFromImage(sitk.ReadImage(str(self._scratch), imageIO="GDCMImageIO"))
         except RuntimeError as error:
             raise undecodable from error
+
+
+def _plain_size(header: Header, frames: int) -> int:
+    """In bytes."""
+    pixel_format = header.pixel_format
+    return frames * pixel_format["rows"] * pixel_format["columns"] * pixel_format["bits_allocated"] // 8
 
 
 def _rescaled(stored: Array, frame: Frame, low: int, high: int) -> Array:
