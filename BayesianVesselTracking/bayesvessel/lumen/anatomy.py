@@ -21,6 +21,7 @@ LEAST_NECK_MM = 20.0
 CLEAR_OF_BONE_MM = 5.0
 DIP_DEPTH = 0.15  # a narrowing is this much narrower than the vessel on both sides, which a taper never is
 DIP_REACH_MM = 50.0
+BRANCH_SHARE, BRANCH_DIP_DEPTH = 0.6, 0.4  # in a branch this much narrower than the trunk, only deep dips count
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Dip:
     narrowest: int
     last: int
     normal: float  # the diameter that the vessel has on both sides
+    depth: float  # the share of it that is lost
 
 
 class Anatomy:
@@ -55,7 +57,7 @@ class Anatomy:
             self.neck_end = self.skull_base - self.sections(CLEAR_OF_BONE_MM)
         elif steps:
             self.neck_end = min(count, steps[-1][0] + self.sections(NECK_MM))
-        self.dips = self._find_dips(ndimage.maximum_filter1d(lumen.measured[self.order], self.sections(4.0) | 1))
+        self.dips = self._find_dips(lumen.measured[self.order])
 
     def sections(self, length_mm: float) -> int:
         return max(round(length_mm / self.step), 1)
@@ -82,30 +84,33 @@ class Anatomy:
         return [(int(at[peak]), float(below[peak])) for peak in np.flatnonzero(peaks)]
 
     def _find_dips(self, measured: Array) -> list[Dip]:
-        """The narrowest first. One may be cut off by the proximal end: no artery widens that much downstream."""
-        diameters, reach = self.diameters, self.sections(DIP_REACH_MM)
-        level = ndimage.median_filter(diameters, self.sections(4.0) | 1, mode="nearest")  # a branch's mouth is brief
-        lows = np.flatnonzero(
-            measured & (diameters == ndimage.minimum_filter1d(np.where(measured, diameters, np.inf), 5))
-        )
+        """The narrowest first. Lesser dips within a narrowing are part of it."""
+        measured = ndimage.maximum_filter1d(measured, self.sections(4.0) | 1)  # the tightest spot often hides its wall
+        diameters = np.where(measured, self.diameters, np.inf)
+        level = ndimage.median_filter(self.diameters, self.sections(4.0) | 1, mode="nearest")  # without branch mouths
+        lows = np.flatnonzero(measured & (diameters == ndimage.minimum_filter1d(diameters, 5)))
+        branch_below = BRANCH_SHARE * np.percentile(level, 85) if self.bulb is None else 0.0
         dips: list[Dip] = []
-        for low in lows[np.argsort(diameters[lows], kind="stable")]:
-            sides = []
-            for side in (slice(low, None, -1), slice(low, None)):
-                narrower = np.flatnonzero((measured & (diameters < diameters[low]))[side][:reach])
-                sides.append(level[side][: narrower[0] if len(narrower) else reach])
-            upstream, downstream = sides
-            if diameters[low] > (1 - DIP_DEPTH) * downstream.max():
-                continue
-            cut_off = len(upstream) == low + 1 and low < self.sections(5.0)
-            normal = float(min(np.inf if cut_off else np.percentile(upstream, 80), np.percentile(downstream, 80)))
-            if diameters[low] > (1 - DIP_DEPTH) * normal:
-                continue
-            recovered = diameters[low] + 0.8 * (normal - diameters[low])
-            before, after = (int(np.argmax(side >= recovered)) or len(side) - 1 for side in sides)
-            if not any(dip.first <= low <= dip.last for dip in dips):
-                dips.append(Dip(int(low - before), int(low), int(low + after), normal))
+        for low in lows[np.argsort(diameters[lows], kind="stable")].tolist():
+            dip = None if any(dip.first <= low <= dip.last for dip in dips) else self._dip_at(low, diameters, level)
+            if dip and dip.depth >= (BRANCH_DIP_DEPTH if dip.normal < branch_below else DIP_DEPTH):
+                dips.append(dip)
         return dips
+
+    def _dip_at(self, low: int, diameters: Array, level: Array) -> Dip | None:
+        reach, sides = self.sections(DIP_REACH_MM), []
+        for side in (slice(low, None, -1), slice(low, None)):
+            narrower = np.flatnonzero(diameters[side][:reach] < diameters[low])
+            sides.append(level[side][: narrower[0] if len(narrower) else reach])
+        upstream, downstream = sides
+        if diameters[low] > (1 - DIP_DEPTH) * downstream.max():
+            return None
+        # The proximal end may cut a narrowing off: no healthy artery widens that much downstream.
+        is_cut_off = len(upstream) == low + 1 and low < self.sections(5.0)
+        normal = float(min(np.inf if is_cut_off else np.percentile(upstream, 80), np.percentile(downstream, 80)))
+        recovered = diameters[low] + 0.8 * (normal - diameters[low])
+        before, after = (int(np.argmax(side >= recovered)) or len(side) - 1 for side in sides)
+        return Dip(low - before, low, low + after, normal, float(1 - diameters[low] / normal))
 
 
 def _runs_downstream(lumen: Lumen) -> bool:

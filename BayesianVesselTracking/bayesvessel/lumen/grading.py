@@ -59,7 +59,7 @@ def _lesions(lumen: Lumen, anatomy: Anatomy, markers: Markers) -> Iterator[Lesio
         beyond_neck = dip.narrowest >= anatomy.neck_end
         shares_reference = (anatomy.bulb is not None and not beyond_neck) or dip.first <= markers.narrowest <= dip.last
         least, reference = anatomy.diameters[[dip.narrowest, markers.reference]].tolist()
-        percent = _percent(least / (reference if shares_reference else dip.normal))
+        percent = _percent(least / reference) if shares_reference else 100 * dip.depth
         trusted = not beyond_neck or (percent >= BEYOND_NECK_FROM_PERCENT and anatomy.sure[dip.narrowest])
         if trusted and round(percent) >= MILD_FROM_PERCENT:
             rows = np.sort(anatomy.order[[dip.first, dip.narrowest, dip.last]])

@@ -13,6 +13,7 @@ from .anatomy import Anatomy, Dip
 LEAST_REFERENCE_MM = 4.0
 CLEAR_OF_BULB_MM = 10.0
 REFERENCE_REACH_MM = 60.0
+SAME_ARTERY = 0.8
 PARALLEL_SLOPE = 0.05  # mm of diameter per mm of length
 
 
@@ -29,7 +30,7 @@ class Markers:
 def place_markers(anatomy: Anatomy) -> Markers:
     in_neck = [dip for dip in anatomy.dips if dip.narrowest < anatomy.neck_end]
     if anatomy.bulb is None:  # other arteries taper, so their worst narrowing need not be the narrowest
-        in_neck.sort(key=lambda dip: anatomy.diameters[dip.narrowest] / dip.normal)
+        in_neck.sort(key=lambda dip: -dip.depth)
     normal = _normal_stretch(anatomy, in_neck)
     reference, scatter = _typical_section(anatomy, normal) if len(normal) else (anatomy.neck_end - 1, 0.0)
     if in_neck:
@@ -45,6 +46,8 @@ def _normal_stretch(anatomy: Anatomy, dips: list[Dip]) -> Array:
     free = anatomy.sure & (at < anatomy.neck_end)
     for dip in dips:
         free[dip.first : dip.last + 1] = False
+    if anatomy.bulb is None and dips:  # a smaller branch further on is not this artery
+        free &= anatomy.diameters > SAME_ARTERY * dips[0].normal
     bulb = anatomy.bulb or 0
     beyond = max(bulb, dips[0].last) if dips else bulb
     reach, clear = anatomy.sections(REFERENCE_REACH_MM), anatomy.sections(CLEAR_OF_BULB_MM)

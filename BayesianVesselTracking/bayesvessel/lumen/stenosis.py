@@ -24,6 +24,7 @@ SUMMARY_FIELDS = (
     "reference_diameter_mm",
     "reference_area_mm2",
     "lesion_count",
+    "worst_lesion_percent",
     "lumen_volume_mm3",
     "calcium_volume_mm3",
     "stenosis_notes",
@@ -73,18 +74,16 @@ class Stenosis:
 
     @property
     def headline(self) -> str:
-        if self.nascet_percent is None or self.interval is None:
-            text = self.finding.value.capitalize()
-        else:
-            verdict = "No stenosis" if self.category == "none" else f"{self.category.capitalize()} stenosis"
-            low, high = self.interval
-            text = f"{verdict}: {self.nascet_percent:.0f}% NASCET (95% interval {low:.0f} to {high:.0f}%)"
-        others = [
-            f"{lesion.nascet_percent:.0f}% at {lesion.position:.0f} mm"
-            for lesion in self.lesions
-            if self.narrowest is None or not lesion.start <= self.narrowest.position <= lesion.stop
-        ]
-        return f"{text}; also narrowed by {', '.join(others)}" if others else text
+        if self.nascet_percent is None or self.interval is None or self.narrowest is None:
+            return self.finding.value.capitalize()
+        others = [lesion for lesion in self.lesions if not lesion.start <= self.narrowest.position <= lesion.stop]
+        verdict = f"{self.category.capitalize()} stenosis"
+        if self.category == "none":
+            verdict = "No stenosis at the marker" if others else "No stenosis"
+        low, high = self.interval
+        text = f"{verdict}: {self.nascet_percent:.0f}% NASCET (95% interval {low:.0f} to {high:.0f}%)"
+        places = ", ".join(f"{lesion.nascet_percent:.0f}% at {lesion.position:.0f} mm" for lesion in others)
+        return f"{text}; also narrowed by {places}" if others else text
 
     def moved(self, narrowest_mm: float | None = None, reference_mm: float | None = None) -> Stenosis:
         """The grade with either marker at another position. A marker that was set before stays set."""
@@ -102,6 +101,7 @@ class Stenosis:
         values += [*(self.interval or (None, None)), self.area_percent]
         for section in (self.narrowest, self.reference):
             values += [section.position, section.least_diameter, section.area] if section else [None] * 3
-        values += [len(self.lesions), self.lumen.volume, self.lumen.calcium_volume, " ".join(self.notes)]
+        values += [len(self.lesions), self.lesions[0].nascet_percent if self.lesions else None]
+        values += [self.lumen.volume, self.lumen.calcium_volume, " ".join(self.notes)]
         rounded = (round(value, 2) if isinstance(value, float) else value for value in values)
         return dict(zip(SUMMARY_FIELDS, rounded, strict=True))

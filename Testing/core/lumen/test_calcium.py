@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from lumen_phantoms import BLOOD, CALCIUM, TISSUE, axis_track, imaged, nodule, tube, waist
 
 from bayesvessel.lumen.measure import measure_lumen, measure_stenosis
 from bayesvessel.lumen.segments import lumen_labels
 from bayesvessel.phantom import neck_phantom
+from lumen_phantoms import BLOOD, CALCIUM, TISSUE, axis_track, imaged, nodule, tube, waist
 
 
 def voxel_volume(scan):

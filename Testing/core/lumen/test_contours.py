@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from lumen_phantoms import BLOOD, TISSUE, axis_track, imaged, tube, waist
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
@@ -18,6 +17,7 @@ from bayesvessel.lumen.contours import Lumen
 from bayesvessel.lumen.measure import measure_lumen, measure_stenosis
 from bayesvessel.lumen.stenosis import Finding
 from bayesvessel.phantom import tube_scan
+from lumen_phantoms import BLOOD, TISSUE, axis_track, imaged, tube, waist
 
 TILTED = Rotation.from_euler("xyz", (25, -35, 50), degrees=True).as_matrix()
 GRIDS = {

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from lumen_phantoms import round_lumen
 
 import bayesvessel as bv
 from bayesvessel import StopReason
 from bayesvessel.lumen.grading import grade_stenosis
 from bayesvessel.lumen.stenosis import SUMMARY_FIELDS, Finding
+from lumen_phantoms import round_lumen
 
 BULB = [(0, 7.0), (35, 7.0), (42, 8.0)]
 HEAD = [(125, 5.0), (170, 4.2), (190, 3.4), (200, 2.4), (230, 1.6)]
@@ -71,10 +71,18 @@ def test_tandem_lesions_are_listed_and_the_siphon_is_graded_against_its_own_widt
 
 
 def test_in_another_artery_the_deepest_narrowing_counts_not_the_narrowest():
-    knots = [(0, 9), (30, 9), (35, 3.6), (38, 3.6), (43, 9), (120, 9), (200, 4), (220, 4), (225, 3), (230, 4), (260, 4)]
-    stenosis = grade_stenosis(round_lumen(knots, upward=False))
+    trunk = [(0, 9), (30, 9), (35, 3.6), (38, 3.6), (43, 9), (62, 9), (66, 5)]
+    branch = [(150, 4), (155, 2.2), (160, 4), (200, 4), (205, 3), (210, 4), (230, 4)]
+    stenosis = grade_stenosis(round_lumen([(mm + 40, width) for mm, width in trunk + branch], upward=False))
     assert stenosis.nascet_percent == pytest.approx(60, abs=1)
-    assert [lesion.nascet_percent for lesion in stenosis.lesions] == pytest.approx([60, 24], abs=2)
+    assert [lesion.nascet_percent for lesion in stenosis.lesions] == pytest.approx([60, 42], abs=2)
+
+
+def test_a_clear_neck_does_not_hide_a_lesion_in_the_head():
+    knots = [*HEALTHY[:5], (165, 5.0), (170, 1.5), (172, 1.5), (177, 5.0), (210, 5.0)]
+    stenosis = grade_stenosis(round_lumen(knots, bone=CANAL))
+    assert stenosis.headline.startswith("No stenosis at the marker") and "70% at 171 mm" in stenosis.headline
+    assert stenosis.summary()["worst_lesion_percent"] == pytest.approx(70, abs=1)
 
 
 @pytest.mark.parametrize(("least", "distal"), [(0.8, 3.0), (1.0, 1.8), (1.5, 1.5)])

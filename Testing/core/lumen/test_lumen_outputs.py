@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from lumen_phantoms import BLOOD, axis_track, imaged, tube, waist
 from PIL import Image
 from vtkmodules.vtkFiltersCore import vtkFeatureEdges
 
@@ -21,6 +20,7 @@ from bayesvessel.io.surfaces import lumen_surface, write_surface
 from bayesvessel.lumen.measure import measure_lumen, measure_stenosis
 from bayesvessel.lumen.shape import SHAPE_MEASURES
 from bayesvessel.pictures.stenosis import write_stenosis_picture
+from lumen_phantoms import BLOOD, axis_track, imaged, tube, waist
 
 RADIUS = waist(2.5, 1.0, 15)
 
