@@ -12,7 +12,8 @@ from ..scan import Scan
 from .limits import check_voxel_count
 from .lps import LPS_TO_RAS
 
-MM_PER_UNIT = {b"m": 1000.0, b"cm": 10.0, b"um": 0.001, b"microns": 0.001}
+SPACES = {"ras": (1, 1, 1), "las": (-1, 1, 1), "lps": (-1, -1, 1)}  # NRRD's anatomical ones, and their signs in RAS
+MM_PER_UNIT = {"m": 1000.0, "cm": 10.0, "um": 0.001, "microns": 0.001}
 
 
 def read_itk_volume(path: Path) -> Scan:
@@ -31,20 +32,30 @@ def read_itk_volume(path: Path) -> Scan:
     ijk_to_lps = np.eye(4)
     ijk_to_lps[:axes, :axes] = (np.reshape(reader.GetDirection(), (rank, rank)) * reader.GetSpacing())[:axes, :axes]
     ijk_to_lps[:axes, 3] = reader.GetOrigin()[:axes]
-    to_ras, notes = _nrrd_space(reader, path) if is_nrrd else (LPS_TO_RAS, ())
-    return Scan(voxels_of(reader.Execute()).reshape(size[:axes][::-1]), to_ras @ ijk_to_lps, notes=notes)
+    matrix = LPS_TO_RAS @ ijk_to_lps
+    matrix, notes = _nrrd_placement(path, matrix) if is_nrrd and rank > 2 else (matrix, ())
+    return Scan(voxels_of(reader.Execute()).reshape(size[:axes][::-1]), matrix, notes=notes)
 
 
-def _nrrd_space(reader: sitk.ImageFileReader, path: Path) -> tuple[Array, tuple[str, ...]]:
-    """From ITK's coordinates to RAS mm. ITK ignores units, and does not turn a space with a time axis into LPS."""
-    space = reader.GetMetaData("NRRD_space") if reader.HasMetaDataKey("NRRD_space") else ""
+def _nrrd_placement(path: Path, by_itk: Array) -> tuple[Array, tuple[str, ...]]:
+    """From the header itself. ITK ignores units, mirrors a space with a time axis and, before SimpleITK 2.6, LAS."""
     with path.open("rb") as file:
-        units = re.search(rb'^space units: *"(\w+)"', file.read(2**16).split(b"\n\n")[0], re.MULTILINE)
-    scale = MM_PER_UNIT.get(units[1], 1.0) if units else 1.0
-    signs = np.array([1 if space.startswith("right") else -1, 1 if "anterior" in space else -1, 1])
-    unknown = "superior" not in space and reader.GetDimension() > 2
-    note = "The file names no anatomical space, so left and right are unknown. Its axes are taken as L, P, S."
-    return np.diag([*signs * scale, 1.0]), (note,) if unknown else ()
+        header = re.split(r"\n\r?\n", file.read(2**20).decode("latin-1").lower(), maxsplit=1)[0]
+    fields = dict(re.findall(r"^space ?(|directions|origin|units): (.*)", header, re.MULTILINE))
+    words = re.findall(r"[a-z]+", fields.get("", ""))
+    letters = ("".join(word[0] for word in words) if len(words) > 1 else "".join(words))[:3]
+    if letters not in SPACES or "directions" not in fields:
+        note = "The file names no anatomical space, so left and right are unknown. Its axes are taken as L, P, S."
+        return by_itk, (note,)
+    columns = [*_vectors(fields["directions"])[:3], *_vectors(fields.get("origin", "(0,0,0)"))]
+    unit = re.findall(r"\w+", fields.get("units", "")) or ["mm"]
+    matrix = np.eye(4)
+    matrix[:3] = (np.array(columns) * SPACES[letters] * MM_PER_UNIT.get(unit[0], 1.0)).T
+    return matrix, ()
+
+
+def _vectors(text: str) -> list[list[float]]:
+    return [[float(number) for number in vector.split(",")[:3]] for vector in re.findall(r"\((.*?)\)", text)]
 
 
 def voxels_of(image: sitk.Image) -> Array:

@@ -36,7 +36,11 @@ def output_folder(path: str | os.PathLike[str], overwrite: bool = False) -> Iter
         if not overwrite and any(os.path.lexists(folder / name) for name in _earlier_result(folder)):
             raise InputError(f"{folder} holds an earlier result. Choose another folder, or ask to overwrite it.")
     with _staging(folder if exists else folder.parent, folder) as (new, replaced):
-        yield new
+        try:
+            yield new
+        except InputError as error:  # an inner writer knows only the hidden folder's name
+            error.args = (str(error).replace(str(new), str(folder)),)
+            raise
         with _writing(folder):
             written = {file.relative_to(new).as_posix(): _checksum(file) for file in new.rglob("*") if file.is_file()}
             (new / MANIFEST).write_text(json.dumps({"version": MANIFEST_VERSION, "files": written}, sort_keys=True))

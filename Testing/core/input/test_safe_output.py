@@ -116,6 +116,16 @@ def test_a_place_that_cannot_be_written_is_refused_before_the_work(tmp_path, mon
         pytest.fail("the work began")
 
 
+def test_an_inner_failure_names_the_real_folder(tmp_path):
+    with (
+        pytest.raises(InputError) as caught,
+        output_folder(tmp_path / "out") as staging,
+        output_folder(staging / "inner"),
+    ):
+        raise OSError(errno.ENOSPC, "No space")
+    assert str(caught.value) == f"{tmp_path / 'out' / 'inner'} cannot be written: No space."
+
+
 def test_one_file_and_its_companion(tmp_path):
     for text in "12":
         with output_file(tmp_path / "a.mhd", overwrite=text == "2") as staging:
