@@ -108,7 +108,7 @@ def estimate_dimming(view: View, planes: Planes, terms: Array, look: Appearance)
         half_width = np.trapezoid(above_half, distances).reshape(len(rows), 2, -1).mean(axis=1).min(axis=1)
         is_smeared = np.nan_to_num(np.clip((half_width - 1.8) / 0.5, 0, 1)) * (profiles.max(axis=(1, 2)) < 1.15)
         kept[rows] = 1 - is_smeared * (1 - peaks[rows])
-    return ndimage.gaussian_filter1d(kept, 1.0)
+    return ndimage.gaussian_filter1d(kept, 0.6)
 
 
 def estimate_blur(view: View, planes: Planes, outlines: Outlines, look: Appearance) -> Blur:

@@ -18,7 +18,7 @@ CANAL_DEPTHS_MM = np.array([1.0, 2.0, 3.0, 4.0, 5.5])  # beyond the wall
 CANAL_LENGTH_MM = 8.0
 BONE_HU, AIR_HU = 550.0, -400.0
 ABOVE_BLOOD = 0.3  # as a share of the lumen's contrast
-PLAQUE_REACH_MM = 4.0  # beyond where the wall would be without its narrowings
+PLAQUE_REACH_MM = 4.0  # beyond the artery
 PLAQUE_LENGTH_MM = 30.0
 SPOT_VOLUMES_MM3 = (0.3, 3000.0)
 
@@ -32,9 +32,16 @@ def is_ct(scan: Scan, planes: Planes, look: Appearance) -> bool:
     return bool(scan.crop_around(planes.origins, 10.0).voxels[::2, ::2, ::2].min() < -30)
 
 
+def _outer_radii(planes: Planes, terms: Array) -> Array:
+    """How far from the lumen's centre the artery can reach. Plaque may have pushed a narrow lumen to one side."""
+    radii = terms[:, RADIUS]
+    lost = ndimage.maximum_filter1d(radii, round(PLAQUE_LENGTH_MM / planes.step) | 1) - radii
+    return radii + 2 * np.maximum(lost - 0.4, 0)
+
+
 def in_bony_canal(view: View, planes: Planes, terms: Array, look: Appearance) -> Array:
     """Which sections have bone on most sides. Plaque can ring the lumen too, but it is thin."""
-    distances = terms[:, RADIUS, None, None] + CANAL_DEPTHS_MM
+    distances = _outer_radii(planes, terms)[:, None, None] + CANAL_DEPTHS_MM
     values = view.sample(planes, terms[:, None, None, CENTRE] + distances[..., None] * DIRECTIONS[::2, None])
     bone = (values > np.maximum(BONE_HU, 1.15 * look.blood)[:, None, None]) | (values < AIR_HU)
     window = round(CANAL_LENGTH_MM / planes.step) | 1
@@ -45,9 +52,7 @@ def in_bony_canal(view: View, planes: Planes, terms: Array, look: Appearance) ->
 def find_calcium(scan: Scan, planes: Planes, terms: Array, look: Appearance, rows: Array) -> Scan:
     """A mask of the dense spots that lie in the wall of these sections. What reaches far beyond it is bone."""
     centres = planes.to_ras(terms[:, CENTRE])
-    reach = (
-        ndimage.maximum_filter1d(terms[:, RADIUS], round(PLAQUE_LENGTH_MM / planes.step) | 1)[rows] + PLAQUE_REACH_MM
-    )
+    reach = _outer_radii(planes, terms)[rows] + PLAQUE_REACH_MM
     if not len(reach):
         return Scan(np.zeros((1, 1, 1), np.uint8), scan.crop_around(centres[0], 0).ijk_to_ras)
     box = scan.crop_around(centres[rows], reach.max() + 3.0)
@@ -56,6 +61,7 @@ def find_calcium(scan: Scan, planes: Planes, terms: Array, look: Appearance, row
     spots, _ = ndimage.label(box.voxels > threshold)
     mask = np.zeros(spots.shape, np.uint8)
     sections, voxel = KDTree(centres[rows]), abs(np.linalg.det(scan.ijk_to_ras))
+    neighbourhood = np.ceil(2.5 * look.blur.in_slice / scan.spacing[::-1]).astype(int)
     for number, bounds in enumerate(ndimage.find_objects(spots), 1):
         corner, size = np.array([(bound.start, bound.stop - bound.start) for bound in bounds]).T
         if size.prod() * voxel < SPOT_VOLUMES_MM3[0]:
@@ -69,9 +75,7 @@ def find_calcium(scan: Scan, planes: Planes, terms: Array, look: Appearance, row
         if excess.min() < -PLAQUE_REACH_MM / 2 and np.mean(excess < 0) > 0.9:
             # Blur swells a dense spot; its own edge is at half its height.
             values = np.where(inside, box.voxels[bounds], 0).astype(np.float32)
-            peaks = ndimage.maximum_filter(
-                values, 2 * np.ceil(2.5 * look.blur.in_slice / scan.spacing[::-1]).astype(int) + 1
-            )
+            peaks = ndimage.maximum_filter(values, 2 * neighbourhood + 1)
             mask[bounds] |= inside & (values >= (peaks + look.tissue) / 2)
     (filled,) = ndimage.find_objects(mask) or [(slice(0, 1),) * 3]
     matrix = box.ijk_to_ras.copy()

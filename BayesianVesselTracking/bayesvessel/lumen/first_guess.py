@@ -29,7 +29,7 @@ def rough_outlines(view: View, planes: Planes, look: Appearance, chain: Chain, t
     distances = reach[:, None] * np.linspace(0, 1, SAMPLES)
     points = terms[:, None, None, CENTRE] + distances[:, None, :, None] * DIRECTIONS[::EVERY, None]
     profiles = look.relative(view.sample(planes, points)).clip(-1, 3)
-    profiles = ndimage.convolve1d(profiles, [0.25, 0.5, 0.25], axis=0, mode="nearest")
+    profiles = ndimage.convolve1d(profiles, [0.15, 0.7, 0.15], axis=0, mode="nearest")
     if view.glow is not None:  # what was calcium still bounds the lumen
         glow = view.glow_at(planes.to_ras(points)) / (look.blood - look.tissue)[:, None, None]
         profiles[..., 1:] = np.where(glow[..., 1:] > np.maximum(glow[..., :1] + 0.3, 1.0), 3, profiles[..., 1:])
@@ -43,7 +43,7 @@ def rough_outlines(view: View, planes: Planes, look: Appearance, chain: Chain, t
 
     terms[:, RADIUS + 1 :] = 0
     typical = _weighted_medians(np.where(trust > 0, exits, expected), trust + 0.02)
-    terms[:, RADIUS] = ndimage.median_filter(typical, 5, mode="nearest")
+    terms[:, RADIUS] = ndimage.median_filter(typical, 3, mode="nearest")
     for tolerance in (2.0, 1.3, 1.0):
         terms = chain.solve(_towards(walls, trust * planes.step, terms, tolerance * (0.5 * sigma + 0.04 * typical)))
 
@@ -58,7 +58,7 @@ def _brightest_nearby(view: View, planes: Planes, look: Appearance, centres: Arr
     """Spokes must start in the blood, but a track may cut the corner at an eccentric stenosis."""
     offsets = np.concatenate([[(0.0, 0.0)], *(reach * DIRECTIONS[::every] for reach, every in NEARBY_RINGS_MM)])
     values = np.nan_to_num(look.relative(view.sample(planes, centres[:, None] + offsets)))
-    values = ndimage.gaussian_filter1d(values, 1.0, axis=0)
+    values = ndimage.gaussian_filter1d(values, 0.6, axis=0)
     # Beside bone or calcium, a rising intensity is only their glow.
     is_clear = values.max(axis=1, keepdims=True) < 1 + BRIGHTER
     scores = np.minimum(values, 0.9) - 0.04 * (offsets**2).sum(axis=1)

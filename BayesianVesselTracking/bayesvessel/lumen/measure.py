@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import ndimage
 
@@ -11,20 +9,17 @@ from .. import polyline
 from ..centerline import StopReason, Track
 from ..errors import InputError
 from ..scan import Scan
-from .appearance import Appearance, Blur, estimate_blur, estimate_dimming, estimate_levels
-from .blooming import glow_of
-from .calcium import find_calcium, in_bony_canal, is_ct
+from .appearance import Appearance, Blur
 from .contours import Lumen
-from .first_guess import rough_outlines
 from .grading import grade_stenosis
 from .outline import CENTRE, RADIUS, TERMS, Chain, Outlines
 from .planes import Planes
 from .stenosis import Stenosis
+from .survey import Survey, survey
 from .view import View
 from .wall_fit import WallFit, diameter_errors, fit_walls
 
 LEAST_WALL_SEEN = 0.4
-LEAST_CONTRAST_KEPT = 0.75
 TRACK_RADIUS_SMOOTHING = 4.0  # sections
 
 
@@ -43,28 +38,18 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
         raise InputError("The track lies outside the scan. Was it traced in another one?")
     planes = Planes.along(track)
     count, blur = len(planes.positions), Blur.usual(scan)
-    terms = np.zeros((count, TERMS))
+    expected = np.zeros((count, TERMS))
     track_radii = np.maximum(np.interp(planes.positions, track.arc_length, track.radii), blur.in_slice)
-    terms[:, RADIUS] = ndimage.gaussian_filter1d(track_radii, TRACK_RADIUS_SMOOTHING, mode="nearest")
-    view = View.around(scan, planes.origins)
-    chain = Chain(terms, planes.step, view.trust(planes.origins))
+    expected[:, RADIUS] = ndimage.gaussian_filter1d(track_radii, TRACK_RADIUS_SMOOTHING, mode="nearest")
+    view, nowhere = View.around(scan, planes.origins), np.zeros(count, bool)
 
-    in_bone, calcium, kept = np.zeros(count, bool), None, np.ones(count)
-    look = estimate_levels(view, planes, terms, blur)
-    if look is None:
-        look = Appearance(np.zeros(count), 0.0, 0.0, blur)
-        fit = WallFit(terms, np.zeros((count, TERMS, TERMS)), np.zeros(count), np.zeros(count))
-    else:
-        terms = rough_outlines(view, planes, look, chain, terms)
-        look = estimate_levels(view, planes, terms, estimate_blur(view, planes, Outlines.of(terms), look)) or look
-        if is_ct(scan, planes, look):
-            in_bone = in_bony_canal(view, planes, terms, look)
-            calcium = find_calcium(scan, planes, terms, look, ~in_bone)
-            if calcium.voxels.any():
-                view = replace(view, glow=glow_of(scan, calcium, look))
-        kept = estimate_dimming(View(scan, view.slice_trust), planes, terms, look)
-        look = replace(look, blood=look.tissue + kept * (look.blood - look.tissue))
-        fit = fit_walls(view, planes, look, chain, rough_outlines(view, planes, look, chain, terms))
+    if found := survey(view, planes, expected):
+        chain = Chain(expected, planes.step, view.trust(planes.origins))
+        fit = fit_walls(found.view, planes, found.look, chain, found.terms)
+    else:  # the contours are then the track's circles, and none counts as measured
+        found = Survey(view, Appearance(np.zeros(count), 0.0, 0.0, blur), expected, nowhere, nowhere, None)
+        fit = WallFit(expected, np.zeros((count, TERMS, TERMS)), np.zeros(count), np.zeros(count))
+    look = found.look
     return Lumen(
         positions=planes.positions,
         centres=planes.to_ras(fit.terms[:, CENTRE]),
@@ -72,20 +57,18 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
         radii=Outlines.of(fit.terms).radii,
         diameter_errors=diameter_errors(fit, look.blur.in_slice, planes.step),
         confidence=np.interp(planes.positions, track.arc_length, track.confidence),
-        measured=(fit.wall_seen >= LEAST_WALL_SEEN) & (kept >= LEAST_CONTRAST_KEPT),
-        in_bone=in_bone,
+        measured=(fit.wall_seen >= LEAST_WALL_SEEN) & ~found.dimmed,
+        in_bone=found.in_bone,
         blood=look.blood,
         tissue=look.tissue,
         blur=np.array([look.blur.in_slice, look.blur.across]),
-        calcium=calcium,
+        calcium=found.calcium,
         stop_reasons=(_stop_reason(view, track, 0), _stop_reason(view, track, -1)),
     )
 
 
 def _stop_reason(view: View, track: Track, end: int) -> StopReason:
     """A lumen that fades where slices are missing is not occluded."""
-    reason = track.stop_reasons[end]
-    onward = track.points[end] + np.linspace(-1, 4, 11)[:, None] * polyline.tangents(track.points)[end] * (
-        1 if end else -1
-    )
+    reason, outward = track.stop_reasons[end], polyline.tangents(track.points)[end] * (1 if end else -1)
+    onward = track.points[end] + np.linspace(-1, 4, 11)[:, None] * outward
     return StopReason.SCAN_GAP if reason is StopReason.LUMEN_ENDS and view.trust(onward).min() < 0.05 else reason

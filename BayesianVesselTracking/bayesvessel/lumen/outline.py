@@ -55,6 +55,18 @@ class Outlines:
         growth[RIPPLES] = outward * _MORE_LOBES[:, None]
         return cls(radii, vertices, normals, lengths, growth.transpose(1, 2, 0).copy())
 
+    @property
+    def curvatures(self) -> Array:
+        turns = np.linalg.norm(np.roll(self.normals, -1, axis=1) - np.roll(self.normals, 1, axis=1), axis=-1)
+        return turns / (2 * self.lengths)
+
+
+def shift_between(terms: Array, others: Array) -> Array:
+    """About how far, in mm, the walls of two sets of outlines lie apart at most."""
+    change = np.abs(terms - others)
+    of_shape = change[:, ELLIPSE].max(axis=1) / 2 + change[:, RIPPLES].max(axis=1)
+    return change[:, CENTRE].max(axis=1) + change[:, RADIUS] + terms[:, RADIUS] * of_shape
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from .. import polyline
 from ..arrays import Array
 from ..centerline import Track
 from ..reformat.frames import Frames
@@ -24,7 +23,8 @@ class Planes:
 
     @classmethod
     def along(cls, track: Track) -> Planes:
-        positions = polyline.even_positions(track.length, min(STEP_MM, track.length / 2))
+        pairs = max(round(track.length / (2 * STEP_MM)), 2)  # so that every other plane also reaches both ends
+        positions = np.linspace(0, track.length, 2 * pairs + 1)
         frames = Frames(track.points).at(positions)
         margin = round(4 * SMOOTHING_MM / STEP_MM)
         extended = np.pad(frames.centre, ((margin, margin), (0, 0)), mode="reflect", reflect_type="odd")

@@ -14,8 +14,8 @@ from scipy.special import ndtr
 
 from ..arrays import Array
 from .appearance import Appearance
-from .contours import SPOKES
-from .outline import RADIUS, SPREADS, TERMS, TISSUE, Chain, Evidence, Outlines
+from .contours import DIRECTIONS, SPOKES
+from .outline import CENTRE, RADIUS, SPREADS, TERMS, TISSUE, Chain, Evidence, Outlines, shift_between
 from .planes import Planes
 from .surroundings import OFFSETS, Surroundings
 from .view import View
@@ -41,30 +41,42 @@ class WallFit:
 
 def fit_walls(view: View, planes: Planes, look: Appearance, chain: Chain, terms: Array) -> WallFit:
     count = len(terms)
+    compared = _planes_to_compare(view, planes, terms)
+    stands_for = np.zeros(count)
+    stands_for[compared] = np.gradient(compared)
     evidence = Evidence(np.zeros((count, TERMS, TERMS)), np.zeros((count, TERMS)))
     shares = np.zeros((2, count))
-    compared_at = np.full((count, SPOKES, 2), np.inf)
+    compared_at = np.full((count, TERMS), np.inf)
     mixtures = {slack: Surroundings(look.noise, slack) for slack in set(SLACKS)}
     for round_, slack in enumerate(SLACKS):
-        vertices = Outlines.of(terms).vertices
-        moved = np.abs(vertices - compared_at).max(axis=(1, 2)) > SETTLED_SIGMAS * look.blur.in_slice
-        stale = np.flatnonzero(moved | (slack != SLACKS[round_ - 1]))
+        moved = shift_between(terms, compared_at) > SETTLED_SIGMAS * look.blur.in_slice
+        stale = compared[moved[compared] | (slack != SLACKS[round_ - 1])]
         if not len(stale):
             break
         for first in range(0, len(stale), SECTIONS_AT_ONCE):
             rows = stale[first : first + SECTIONS_AT_ONCE]
             fresh, shares[:, rows] = _compare(view, planes, rows, look, terms[rows], mixtures[slack])
-            evidence.precision[rows], evidence.pull[rows] = fresh.precision, fresh.pull
-        compared_at[stale] = vertices[stale]
+            evidence.precision[rows] = fresh.precision * stands_for[rows, None, None]
+            evidence.pull[rows] = fresh.pull * stands_for[rows, None]
+        compared_at[stale] = terms[stale]
         change = chain.solve(evidence) - terms
         size = np.abs(change[:, : RADIUS + 1]).max(axis=1, keepdims=True) / look.blur.in_slice
         terms = terms + change / np.maximum(size, 1.0)  # the comparison holds for about one sigma
+    wall_seen, wall_clear = (np.interp(np.arange(count), compared, share[compared]) for share in shares)
 
     # Blur along the vessel fills in a short waist, to first order by half its variance times the radius's bend.
     bend = ndimage.gaussian_filter1d(np.gradient(np.gradient(terms[:, RADIUS])), 1.0, mode="nearest") / planes.step**2
     filled_in = look.blur.along(np.cross(planes.axes[:, 0], planes.axes[:, 1])) ** 2 / 2 * bend
     terms[:, RADIUS] -= np.minimum(filled_in * view.trust(planes.origins), 0.3 * terms[:, RADIUS])
-    return WallFit(terms, evidence.precision, *shares)
+    return WallFit(terms, evidence.precision, wall_seen, wall_clear)
+
+
+def _planes_to_compare(view: View, planes: Planes, terms: Array) -> Array:
+    """Every other one, as neighbours share their noise; but all of them in a narrowing and beside calcium."""
+    radii, circle = terms[:, RADIUS], terms[:, None, CENTRE] + terms[:, RADIUS, None, None] * DIRECTIONS[::4]
+    narrowed = radii < 0.8 * ndimage.grey_closing(radii, round(30 / planes.step) | 1, mode="nearest")
+    calcified = view.glow_at(planes.to_ras(circle)).max(axis=1) > 10  # HU
+    return np.flatnonzero(narrowed | calcified | (np.arange(len(terms)) % 2 == 0))
 
 
 def diameter_errors(fit: WallFit, blur_mm: float, step_mm: float) -> Array:
@@ -73,9 +85,8 @@ def diameter_errors(fit: WallFit, blur_mm: float, step_mm: float) -> Array:
     rows, half = np.arange(len(fit.terms)), SPOKES // 2
     spoke = np.argmin(outlines.radii[:, :half] + outlines.radii[:, half:], axis=1)
     gradient = outlines.growth[rows, spoke] + outlines.growth[rows, spoke + half]
-    pooled = ndimage.gaussian_filter1d(fit.precision, POOLED_MM / step_mm, axis=0) * (
-        CAUTION * 2.5 * POOLED_MM / step_mm
-    )
+    width = POOLED_MM / step_mm
+    pooled = CAUTION * np.sqrt(2 * np.pi) * width * ndimage.gaussian_filter1d(fit.precision, width, axis=0)
     spread = np.linalg.solve(pooled + np.diag(SPREADS**-2), gradient[..., None])[..., 0]
     hidden = 1 - ndimage.uniform_filter1d(fit.wall_clear, 5)
     return np.sqrt((gradient * spread).sum(axis=1) + (blur_mm * (CLEAR_ERROR + HIDDEN_ERROR * hidden)) ** 2)
@@ -130,7 +141,7 @@ def _overshoot(profiles: Array, radii_in_sigmas: Array) -> Array:
 def _blurred_wall(outlines: Outlines, sigmas: Array, covariances: Array) -> tuple[Array, Array]:
     """A wide lumen's share of each sample, and how it responds to each term. Only the nearest wall matters."""
     sideways = np.trace(covariances, axis1=1, axis2=2)[:, None] - sigmas**2
-    shrinking = sideways / (2 * outlines.radii * sigmas)  # blur draws a curved edge inwards
+    shrinking = sideways * outlines.curvatures / (2 * sigmas)  # blur draws a curved edge inwards
     outside = (OFFSETS + shrinking[..., None]).astype(np.float32)
     slope = np.exp(-0.5 * outside**2) / (np.sqrt(2 * np.pi) * sigmas[..., None]).astype(np.float32)
     return ndtr(-outside), slope[..., None] * outlines.growth[:, :, None].astype(np.float32)

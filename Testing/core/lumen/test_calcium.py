@@ -25,6 +25,29 @@ def test_calcium_against_the_lumen_neither_widens_nor_narrows_it(diameter, size)
     assert stenosis.interval[0] < 100 * (1 - diameter / 4.8) < stenosis.interval[1]
 
 
+def test_a_bulb_filled_with_calcium_is_not_taken_for_the_skull():
+    def calibre(z):
+        return np.interp(z, (30, 50), (4.2, 2.4))
+
+    def plaque(x, y, z):
+        return np.minimum(tube(5.0)(x, y, z), 6 - np.abs(z - 33))
+
+    def lumen(x, y, z):
+        return tube(radius, centre=(offset, 0))(x, y, z)
+
+    def radius(z):
+        return calibre(z) + (0.8 - calibre(z)) * waist(0, 1, 33, 14)(z)
+
+    offset = waist(0, 2.6, 33, 14)
+    scan = imaged(
+        [(plaque, CALCIUM), (tube(lambda z: radius(z) + 0.7, centre=(offset, 0)), TISSUE), (lumen, BLOOD)], 85
+    )
+    stenosis = measure_stenosis(scan, axis_track(85, radius, offset))
+    assert not stenosis.lumen.in_bone.any()
+    assert stenosis.nascet_percent == pytest.approx(67, abs=6)
+    assert stenosis.lumen.calcium_volume > 500
+
+
 def test_a_ring_of_calcium_is_not_lumen():
     def ring(x, y, z):
         return np.minimum(tube(3.2)(x, y, z), 4 - np.abs(z - 15))
