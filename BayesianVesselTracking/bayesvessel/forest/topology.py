@@ -55,3 +55,25 @@ def subset(parents: Array, kept: Array) -> Array:
     renumbered = np.full(len(parents) + 1, -1)
     renumbered[kept] = np.arange(len(kept))
     return renumbered[parents[kept]]
+
+
+def hung_from(roots: Array, links: Array, count: int) -> tuple[Array, Array]:
+    """The vertices that undirected `links` join to `roots`, depth first, and their parents among those."""
+    from scipy import sparse  # slow to import
+
+    ends = np.concatenate([links, np.column_stack([np.full(len(roots), count), roots])]).astype(np.int32)
+    graph = sparse.csr_array((np.ones(len(ends)), tuple(ends.T)), shape=(count + 1, count + 1))
+    order, before = sparse.csgraph.depth_first_order(graph, count, directed=False)
+    return order[1:], subset(np.where(before[:count] == count, -1, np.maximum(before[:count], -1)), order[1:])
+
+
+def links_of(parents: Array) -> Array:
+    """Rows of child and parent."""
+    children = np.flatnonzero(parents >= 0)
+    return np.column_stack([children, parents[children]])
+
+
+def best_of_each(groups: Array, scores: Array) -> Array:
+    """The index of the highest score in each group."""
+    order = np.argsort(-scores, kind="stable")
+    return order[np.unique(groups[order], return_index=True)[1]]

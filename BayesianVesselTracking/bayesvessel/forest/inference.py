@@ -1,0 +1,106 @@
+"""From a scan to its forest."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Array
+from ..progress import Progress, no_progress
+from ..scan import Scan
+from . import posterior, topology
+from .calibre import measure_radii
+from .chains import Run, Walker, run_chains
+from .models import Problem, pose
+from .preparation import Prepared, prepare
+from .result import Forest
+from .sample import Sample
+from .settings import ForestSettings
+from .start import first_forest
+
+MAP_SAMPLE_STRIDE = 3  # the probability map draws every third sample
+
+
+def infer_forest(
+    scan: Scan,
+    mask: Scan | ArrayLike | None = None,
+    settings: ForestSettings | str | None = None,
+    progress: Progress = no_progress,
+) -> Forest:
+    """The likeliest forest of vessels in a 2D image or a volume, with its uncertainty.
+
+    `mask` is nonzero where vessels are wanted: an array shaped like the voxels, or a scan on any grid.
+    `settings` may be a preset's name.
+    """
+    if not isinstance(settings, ForestSettings):
+        settings = ForestSettings.preset(settings or "default")
+    progress(0.0, "Surveying the image")
+    prepared = prepare(scan, mask, settings)
+    problem = pose(prepared.flat, prepared.inside, settings, lambda share, stage: progress(0.1 + 0.25 * share, stage))
+    run = sample_forests(problem, settings, lambda share, stage: progress(0.4 + 0.5 * share, stage))
+    progress(0.9, "Weighing the edges")
+    forest = _forest_from(run, prepared, settings)
+    progress(1.0, "Done")
+    return forest
+
+
+def warm_up() -> None:
+    """Compiles the kernels, or loads them from the cache."""
+    image = np.zeros((48, 48), np.float32)
+    image[23:26] = 1
+    infer_forest(Scan(image, np.eye(4)), settings=ForestSettings(chains=2, sweeps=10))
+
+
+def sample_forests(problem: Problem, settings: ForestSettings, progress: Progress) -> Run:
+    walkers = []
+    for random in np.random.default_rng(settings.seed).spawn(settings.chains):
+        progress(0.0, "Linking the local estimates")
+        start = first_forest(problem.estimates, problem.image, problem.model, random)
+        walkers.append(Walker(problem.image, problem.model, start, random))
+    return run_chains(walkers, problem.guides, settings.sweeps, progress)
+
+
+def _forest_from(run: Run, prepared: Prepared, settings: ForestSettings) -> Forest:
+    grid, flat = prepared.grid, prepared.flat
+    mode = _inside_only(run.mode, prepared.inside)
+    radii = measure_radii(flat, mode)
+    order, parents = topology.hung_from(_widest_ends(mode, radii), topology.links_of(mode.parents), len(radii))
+    points, radii = mode.points[order], radii[order]
+
+    found = np.array([[posterior.has_edges((points, parents), s[:2]) for s in chain] for chain in run.samples])
+    drawn = [sample for chain in run.samples for sample in chain[::MAP_SAMPLE_STRIDE]]
+    tubes = [(sample.points, sample.parents, measure_radii(flat, sample)) for sample in drawn]
+    probability = posterior.vessel_probability((1, *flat.shape)[-3:], tubes).reshape(flat.shape) * prepared.inside
+    return Forest(
+        grid.to_ras(points[:, -flat.ndim :]),
+        parents,
+        radii * grid.pixel,
+        found.mean(axis=(0, 1)),
+        grid.to_scan(probability),
+        posterior.diagnose(run, found.mean(axis=1)[:, parents >= 0]),
+        settings.to_dict(),
+        prepared.polarity,
+        prepared.diameter,
+        prepared.notes + (() if len(points) else ("No vessels were found.",)),
+    )
+
+
+def _inside_only(forest: Sample, inside: Array) -> Sample:
+    """Without what strays from the image or the mask."""
+    points = np.clip(forest.points, 0, np.array((1, *inside.shape)[-3:]) - 1)
+    is_inside = inside[tuple(np.rint(points[:, -inside.ndim :]).astype(int).T)]
+    forest = forest._replace(points=points).subset(np.flatnonzero(is_inside))
+    return forest.subset(np.flatnonzero((forest.parents >= 0) | (topology.child_counts(forest.parents) > 0)))
+
+
+def _widest_ends(forest: Sample, radii: Array) -> Array:
+    """A root for each tree: in its widest branch, at the free end if there is one. The image shows no flow."""
+    degrees = topology.child_counts(forest.parents) + (forest.parents >= 0)
+    scores = np.full(len(radii), -np.inf)
+    for branch in topology.branches(forest.parents):
+        width = radii[branch].sum() / (len(branch) + 3)  # a short branch has less say
+        ends, inner = branch[degrees[branch] == 1], branch[degrees[branch] == 2]
+        choices = ends if len(ends) else inner
+        if len(choices):
+            scores[choices[radii[choices].argmax()]] = width
+    return topology.best_of_each(topology.roots_of(forest.parents), scores)

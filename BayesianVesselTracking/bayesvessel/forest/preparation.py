@@ -1,0 +1,98 @@
+"""From a scan to a flattened image on a grid where the main vessels are about seven pixels wide."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from ..arrays import Array
+from ..errors import InputError
+from ..scan import Scan
+from . import ridges, survey
+from .grid import Grid
+from .settings import ForestSettings
+
+WORKING_DIAMETER = 7.0  # pixels
+SURVEY_PIXELS = {2: 700**2, 3: 200**3}
+MOST_PIXELS = {2: 2500**2, 3: 320**3}  # of the working grid, which is made coarser to fit
+FEWEST_ACROSS = {2: 16, 3: 4}
+RIM = 2  # pixels left out inside the field of view
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    grid: Grid
+    flat: Array
+    inside: Array
+    polarity: str
+    diameter: float  # of the main vessels, in mm
+    notes: tuple[str, ...]
+
+
+def prepare(scan: Scan, mask: Scan | ArrayLike | None, settings: ForestSettings) -> Prepared:
+    overview = _checked(_grid_of_at_most(scan, SURVEY_PIXELS))
+    region = None if mask is None else _as_region(mask, scan)
+    image = overview.image()
+    in_view = np.ones(image.shape, bool)
+    if image.ndim == 2 and settings.field_of_view == "auto":
+        in_view = survey.field_of_view(image)
+
+    polarity, diameter = settings.polarity, settings.largest_diameter_mm
+    if polarity == "auto" or diameter == 0:
+        energies = survey.line_energies(ridges.filled(image, in_view), _within(region, overview, in_view))
+        polarity = survey.polarity_of(energies) if polarity == "auto" else polarity
+        diameter = diameter or overview.pixel * survey.main_diameter(energies, polarity)
+
+    finest, wanted = _grid_of_at_most(scan, MOST_PIXELS), diameter / WORKING_DIAMETER
+    grid = finest if wanted < 1.15 * finest.pixel else Grid(scan, wanted)  # a slight reduction would only blur
+    _checked(grid, f" for vessels {diameter:.3g} mm wide")
+    notes: tuple[str, ...] = ()
+    if finest.pixel > 1.15 * max(wanted, _finest_spacing(scan)):
+        notes = (f"The image was reduced to pixels of {grid.pixel:.3g} mm. Crop it to find thinner vessels.",)
+    if grid.pixel != overview.pixel:
+        image, in_view = grid.image(), grid.from_grid(overview, in_view) > 0.5
+    if not in_view.all():
+        in_view = ndimage.binary_erosion(in_view, iterations=RIM, border_value=1)
+    inside = _within(region, grid, in_view)
+    return Prepared(grid, ridges.flattened(image, in_view, polarity), inside, polarity, diameter, notes)
+
+
+def _finest_spacing(scan: Scan) -> float:
+    return float(scan.spacing[scan.size > 1].min())
+
+
+def _grid_of_at_most(scan: Scan, pixels: dict[int, int]) -> Grid:
+    extents = (scan.size * scan.spacing)[scan.size > 1]
+    if len(extents) < 2:
+        raise InputError("A forest needs a 2D image or a volume, not a single row of pixels.")
+    return Grid(scan, max(_finest_spacing(scan), (math.prod(extents) / pixels[len(extents)]) ** (1 / len(extents))))
+
+
+def _checked(grid: Grid, reason: str = "") -> Grid:
+    if min(grid.shape) < FEWEST_ACROSS[len(grid.shape)]:
+        size = " x ".join(str(count) for count in grid.scan.size if count > 1)
+        raise InputError(f"An image of {size} pixels is too small or too thin to hold a forest{reason}.")
+    return grid
+
+
+def _as_region(mask: Scan | ArrayLike, scan: Scan) -> Scan:
+    if not isinstance(mask, Scan):
+        mask = Scan(np.asarray(mask), scan.ijk_to_ras)
+        if mask.voxels.shape != scan.voxels.shape:
+            raise InputError(f"The mask has shape {mask.voxels.shape}, but the image has {scan.voxels.shape}.")
+    return Scan((np.abs(mask.voxels) > 0).view(np.uint8), mask.ijk_to_ras)
+
+
+def _within(region: Scan | None, grid: Grid, in_view: Array) -> Array:
+    inside = in_view.copy()
+    if region is not None:
+        inside &= grid.covered_by(region)
+    for first, after in grid.scan.gaps if 0 in grid.axes else ():
+        inside[math.ceil(max(first - 0.5, 0) / grid.steps[0]) : math.ceil(max(after - 0.5, 0) / grid.steps[0])] = False
+    if not inside.any():
+        raise InputError("The mask leaves nothing of the image: it is empty, or lies elsewhere.")
+    return inside

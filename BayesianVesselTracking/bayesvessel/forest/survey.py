@@ -1,0 +1,73 @@
+"""What is found from the image before inference: its field of view, and its vessels' polarity and size."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import ConvexHull
+
+from ..arrays import Array
+from .grid import interpolated
+from .lines import LineShape, find_lines
+
+PROBES = {2: LineShape(1.0, 3.0, 4.0, 1.0, 1.0, 8), 3: LineShape(1.0, 3.0, 2.0, 1.0, 1.0, 13)}
+PROBE_DIAMETER = 4.5  # pixels: the main vessels of an image that answers the probe best
+LEVEL_RATIO = np.sqrt(2)
+SMALLEST_LEVEL = {2: 128, 3: 32}  # pixels along the longest side
+
+
+def field_of_view(image: Array) -> Array:
+    """All of a 2D image but a blank surround. Without a solid, convex picture inside the blank, that is all of it."""
+    whole = np.ones(image.shape, bool)
+    smooth, side = ndimage.gaussian_filter(image, 1.0), max(min(image.shape) // 25, 2)
+    corners = smooth[np.r_[:side, -side:0]][:, np.r_[:side, -side:0]]
+    lit = np.abs(smooth - np.median(corners))
+    noise = 1.5 * np.median(np.abs(corners - np.median(corners)))
+    inside = _largest_piece(lit > max(5 * noise, 0.02 * np.percentile(lit, 75)))
+    if not 0.1 < inside.mean() < 0.98:
+        return whole
+    # Light spills into the surround, so the rim is where the brightness falls to half of what is near.
+    rim = inside & ~ndimage.minimum_filter(inside, side + 1)
+    inside &= ~rim | (lit > 0.4 * ndimage.maximum_filter(lit, side // 2 + 1))
+    inside = _largest_piece(ndimage.gaussian_filter(inside.astype(np.float32), side / 8) > 0.5)
+    outline = np.argwhere(inside & ~ndimage.minimum_filter(inside, 3, mode="constant"))
+    is_solid = inside.mean() > 0.1 and inside.sum() > 0.9 * ConvexHull(outline, qhull_options="QJ").volume
+    return inside if is_solid else whole
+
+
+def _largest_piece(region: Array) -> Array:
+    pieces, count = ndimage.label(region)
+    if count == 0:
+        return region
+    outside, _ = ndimage.label(np.pad(pieces != np.bincount(pieces[region]).argmax(), 1, constant_values=True))
+    return (outside != outside[0, 0])[1:-1, 1:-1]
+
+
+def line_energies(image: Array, inside: Array) -> Array:
+    """For each level of a pyramid, how much more bright line it holds than dark line. Noise cancels."""
+    probe, energies, weight = PROBES[image.ndim], [], inside.astype(np.float32)
+    levels = int(np.log(max(image.shape) / SMALLEST_LEVEL[image.ndim]) / np.log(LEVEL_RATIO)) + 1
+    for step in LEVEL_RATIO ** np.arange(max(levels, 1)):
+        positions, steps = [np.arange(0, size, step) for size in image.shape], np.full(image.ndim, step)
+        level = interpolated(image, positions, steps)
+        usable = ndimage.minimum_filter(interpolated(weight, positions, steps) > 0.99, 7)
+        bright, dark = (
+            np.maximum(find_lines(level, probe, sign).contrast[usable], 0).astype(float) for sign in (1, -1)
+        )
+        energies.append(step * (bright**2 @ bright - dark**2 @ dark))
+    return np.array(energies)
+
+
+def polarity_of(energies: Array) -> str:
+    return "bright" if energies.sum() >= 0 else "dark"
+
+
+def main_diameter(energies: Array, polarity: str) -> float:
+    """In pixels: the scale at which lines of the vessels' polarity stand out most."""
+    energies = energies if polarity == "bright" else -energies
+    if energies.max() <= 0:
+        return PROBE_DIAMETER
+    weights = np.maximum(energies / energies.max() - 0.5, 0)
+    runs, _ = ndimage.label(weights > 0)
+    weights *= runs == runs[energies.argmax()]
+    return float(PROBE_DIAMETER * LEVEL_RATIO ** np.average(np.arange(len(energies)), weights=weights))
