@@ -23,13 +23,15 @@ def nearness_around(centres: Array, rights: Array, fronts: Array) -> Array:
     """Nearness along each bearing from each centre, for a straightened reformat."""
     nearness = np.zeros((len(centres), len(BEARINGS)))
     bearings = np.array([np.cos(BEARINGS), np.sin(BEARINGS)], np.float32)
-    for rows, _, offsets in _neighbours(centres):
+    for rows, others, offsets in _neighbours(centres):
         squared = np.einsum("rnx,rnx->rn", offsets, offsets)
         sideways = offsets @ np.stack([rights[rows], fronts[rows]], axis=-1).astype(np.float32)
         can_cut = (squared > JITTER_MM**2) & (np.einsum("rnx,rnx->rn", sideways, sideways) > _SLACK * squared)
-        for row in np.flatnonzero(can_cut.any(axis=1)):
-            ahead = sideways[row, can_cut[row]] @ bearings
-            nearness[rows.start + row] = _nearness(ahead, squared[row, can_cut[row], None]).max(axis=0)
+        # Neighbouring points that are far from a row cut it at much the same place.
+        can_cut &= (others % 6 == 0) | ((others % 2 == 0) & (squared < 12**2)) | (squared < 5**2)
+        cut, firsts = np.unique(np.nonzero(can_cut)[0], return_index=True)
+        each = _nearness(sideways[can_cut] @ bearings, squared[can_cut][:, None])
+        nearness[rows.start + cut] = np.maximum.reduceat(each, firsts)
     return nearness
 
 

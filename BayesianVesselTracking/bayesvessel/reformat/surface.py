@@ -48,10 +48,10 @@ class Reformat:
         """Float32 intensities, or their maximum through a slab that many mm thick."""
         step = max(SLAB_STEP_MM, self.pixel)
         self._check_depth(slab, step, "slab")
-        layers = self._layers(source, np.linspace(-slab / 2, slab / 2, 2 * int(np.ceil(slab / step / 2)) + 1))
-        image = next(layers)
-        for layer in layers:
-            np.fmax(image, layer, out=image)
+        depths = np.linspace(-slab / 2, slab / 2, 2 * int(np.ceil(slab / step / 2)) + 1)
+        image = np.full(self.shape, np.nan, np.float32)
+        for rows, _, values in self._blocks(source, depths):
+            np.fmax(image[rows], values, out=image[rows])
         image[np.isnan(image)] = outside
         return image
 
@@ -64,8 +64,8 @@ class Reformat:
         self._check_depth(depth, self.pixel, "depth")
         depths = centred_steps(depth, self.pixel)[::-1]
         voxels = np.empty((len(self.starts), len(depths), self.columns), np.float32)
-        for index, layer in enumerate(self._layers(source, depths)):
-            voxels[::-1, index] = np.where(np.isnan(layer), outside, layer)
+        for rows, layer, values in self._blocks(source, depths):
+            voxels[::-1][rows, layer] = np.where(np.isnan(values), outside, values)
         matrix = np.diag([-self.pixel, -self.pixel, self.pixel, 1.0])
         matrix[:2, 3] = (self.columns - 1) / 2 * self.pixel, depths[0]
         return Scan(voxels, matrix)
@@ -97,9 +97,9 @@ class Reformat:
     def letters(self, row: float | None = None) -> Letters:
         return Letters.of(*self.axes(row))
 
-    def _folded(self, rows: slice, depth: float) -> Array | None:
+    def _folded(self, rows: slice, depth: float) -> Array:
         """Which pixels of these rows would show a second copy of the vessel."""
-        return None
+        return np.array(False)
 
     def _remoteness(self, points: Array) -> Array:
         """For each point and row, a cost by which to choose among the rows whose planes hold the point."""
@@ -123,19 +123,20 @@ class Reformat:
     def _at(self, rows: Array, values: Array) -> Array:
         return polyline.interpolate(rows, np.arange(len(values)), values)
 
-    def _layers(self, source: Source, depths: Array) -> Iterator[Array]:
+    def _blocks(self, source: Source, depths: Array) -> Iterator[tuple[slice, int, Array]]:
+        """Some rows, the index of a depth, and their intensities. Rows change slowest, so voxels stay in the cache."""
         across = np.arange(self.columns) * self.pixel
         block = max(1, _SAMPLES_AT_ONCE // self.columns)
-        for depth in depths:
-            starts, layer = self.starts + depth * self.fronts, np.empty(self.shape, np.float32)
-            for first in range(0, len(starts), block):
-                rows = slice(first, first + block)
-                points = np.multiply(self.rights[rows].T[..., None], across, order="C")
-                points += starts[rows].T[..., None]
-                layer[rows] = source.sample(np.moveaxis(points, 0, -1))
-                if (folded := self._folded(rows, depth)) is not None:
-                    layer[rows][folded] = np.nan
-            yield layer
+        for first in range(0, len(self.starts), block):
+            rows = slice(first, first + block)
+            surface = np.multiply(self.rights[rows].T[..., None], across, order="C") + self.starts[rows].T[..., None]
+            for layer, depth in enumerate(depths):
+                points = surface + depth * self.fronts[rows].T[..., None] if depth else surface
+                yield (
+                    rows,
+                    layer,
+                    np.where(self._folded(rows, depth), np.nan, source.sample(np.moveaxis(points, 0, -1))),
+                )
 
     def _check_depth(self, depth: float, step: float, name: str) -> None:
         if not 0 <= depth <= WIDEST_MM:
