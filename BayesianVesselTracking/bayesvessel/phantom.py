@@ -64,12 +64,12 @@ def neck_phantom(
 
     scan = _empty_scan(np.array(_SMALL_BOX if small else _WHOLE_BOX, float), np.diag([*spacing, 1.0]))
     _paint_tissues(scan)
-    canal = wall.trimmed(*(_mm_at(wall, knots[row]) for row in (_CANAL_START, _CANAL_END)))
+    canal = wall.trimmed(*(wall.position_of(knots[row]) for row in (_CANAL_START, _CANAL_END)))
     _paint(scan, canal.points, canal.radii + 3.0, BONE)
     _paint_vein(scan, wall, contrast * random.uniform(0.5, 0.65))
     _paint(scan, wall.points, wall.radii + 0.5, PLAQUE)
     if calcium and stenosis_percent > 0:
-        at = np.flatnonzero(np.abs(wall.arc_length - _mm_at(wall, knots[_BULB])) < 2.5)
+        at = np.flatnonzero(np.abs(wall.arc_length - wall.position_of(knots[_BULB])) < 2.5)
         _paint(scan, wall.points[at] + plaque_side * (wall.radii[at, None] - 0.3), np.full(len(at), 1.3), CALCIUM)
     middle_cerebral = _tube(knots[-1] + [(0, 0, 0), (-9, 1, 2), (-20, 3, 2), (-30, 0, 6)], 1.4, 1.0)
     anterior_cerebral = _tube(knots[-1] + [(0, 0, 0), (6, 3, 1), (12, 7, 3), (14, 12, 14)], 1.1, 0.8)
@@ -112,7 +112,7 @@ def tube_scan(
 def _carotid(knots: Array, stenosis_percent: float, random: np.random.Generator) -> tuple[Track, Track, Array]:
     """The healthy lumen, the narrowed lumen, and the direction in which the plaque lies."""
     course = _tube(knots, 1.0, 1.0)
-    fork, bulb, canal_end = (_mm_at(course, knots[row]) for row in (_FORK, _BULB, _CANAL_END))
+    fork, bulb, canal_end = (course.position_of(knots[row]) for row in (_FORK, _BULB, _CANAL_END))
     distal = random.uniform(2.2, 2.6)
     stations = (fork - 12, fork, bulb - 3, bulb + 13, canal_end, course.length)
     radii = np.interp(course.arc_length, stations, distal * np.array([1.4, 1.55, 1.5, 1, 1, 0.75]))
@@ -134,10 +134,6 @@ def _tube(knots: Array, first_radius: float, last_radius: float) -> Track:
     curve = CubicSpline(along, knots, bc_type="natural")(polyline.even_positions(along[-1], 0.1))
     points = polyline.resample(curve, POINT_SPACING_MM)
     return Track(points, np.linspace(first_radius, last_radius, len(points)), np.ones(len(points)))
-
-
-def _mm_at(track: Track, point: Array) -> float:
-    return float(track.arc_length[polyline.nearest_index(track.points, point)])
 
 
 def _inside(scan: Scan, track: Track, ends: tuple[StopReason, StopReason], click: Array) -> Track:

@@ -13,15 +13,13 @@ if TYPE_CHECKING:
 
 
 def say_findings(name: str, track: Track, stenosis: Stenosis) -> None:
-    from ..polyline import nearest_index
-
     first, last = (reason.value for reason in track.stop_reasons)
     say(f"{name}: {track.length:.0f} mm tracked", "bold")
     say(f"  Start: {first}. End: {last}.")
     if stretches := track.doubtful_stretches():
         say(f"  Doubtful at {', '.join(f'{start:.0f} to {stop:.0f} mm' for start, stop in stretches)}.", "yellow")
     for number, other in enumerate(track.alternatives, 1):
-        fork = track.arc_length[nearest_index(track.points, other.fork)]
+        fork = track.position_of(other.fork)
         say(f"  Branch {number} leaves at {fork:.0f} mm, with probability {other.probability:.0%}.")
     say(f"  {stenosis.headline}", "bold")
     for note in stenosis.notes:

@@ -68,6 +68,9 @@ def track(
 
         vessel = track_vessel(volume, start, **route, settings=settings, progress=part(progress, 0.35, 0.5))
         vessel = _on_branch(vessel, branch)
+        for option, position in (("--narrowest", narrowest), ("--reference", reference)):
+            if position is not None and not 0 <= position <= vessel.length + 0.5:
+                raise InputError(f"{option} {position:g} is not on this track, which is {vessel.length:.0f} mm long.")
         progress(0.5, "Measuring the lumen")
         from ..lumen.measure import measure_stenosis
 
@@ -83,7 +86,8 @@ def track(
 def _on_branch(vessel: Track, number: int | None) -> Track:
     if number is None:
         return vessel
-    if not 1 <= number <= (count := len(vessel.alternatives)):
+    count = len(vessel.alternatives)
+    if not 1 <= number <= count:
         known = {0: "no other branch", 1: "only branch 1"}.get(count, f"branches 1 to {count}")
         raise InputError(f"--branch {number}: this track has {known}. Use --via to lead it into another vessel.")
     return vessel.switch_branch(number - 1)

@@ -119,4 +119,5 @@ def _write_pictures(scan: Scan, track: Track, stenosis: Stenosis, folder: Path, 
     marks = {label: section.position for label, section in sections.items() if section is not None}
     write_cpr_picture(scan, track, folder / "cpr.png", name, marks)
     write_stenosis_picture(scan, stenosis, folder / "stenosis.png")
-    write_report(scan, track, stenosis, folder / "report.html", name)
+    pictures = ((folder / "stenosis.png").read_bytes(), (folder / "cpr.png").read_bytes())
+    write_report(scan, track, stenosis, folder / "report.html", name, pictures)

@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-from .. import polyline
 from ..centerline import Track
 from ..lumen.shape import measure_shape
 from ..lumen.stenosis import Stenosis
@@ -28,7 +27,7 @@ def write_summary(scan: Scan, track: Track, stenosis: Stenosis, path: str | os.P
             "doubtful_stretches_mm": [[round(mm, 2) for mm in stretch] for stretch in track.doubtful_stretches()],
             "branches": [
                 {
-                    "fork_mm": round(float(track.arc_length[polyline.nearest_index(track.points, other.fork)]), 2),
+                    "fork_mm": round(track.position_of(other.fork), 2),
                     "probability": round(float(other.probability), 3),
                 }
                 for other in track.alternatives

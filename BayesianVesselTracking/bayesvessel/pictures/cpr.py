@@ -53,10 +53,11 @@ def write_cpr_picture(
         sheet.line(doubtful, DOUBTFUL, 1.2)
         for label, position in (marks or {}).items():
             x, y = view.pixel_at(position) + np.array([left, top])
-            gap = np.interp(position, track.arc_length, track.radii) / pixel + 14
+            gap = width / 5 / pixel
             sheet.line([(x - gap - 16, y), (x - gap, y), (np.nan, y), (x + gap, y), (x + gap + 16, y)], MARK, 2)
             if kind is stretched and angle == ANGLES[0]:
-                sheet.text(x + gap + 20, y, label, MARK, size=12, boxed=True)
+                side, align = (1, "left") if x - left < view.columns / 2 else (-1, "right")
+                sheet.text(x + side * (gap + 20), y, label, MARK, size=12, boxed=True, ha=align)
     _ruler(sheet, panels[0][2], MARGIN + _RULER - 9, top)
     sheet.scale_bar(MARGIN + _RULER, top + tallest + 38, pixel)
     sheet.legend([(DOUBTFUL, 5, "doubtful: check the track"), (UNSEEN, 14, "outside the scan, or folded by a bend")])

@@ -70,7 +70,7 @@ def write_overview_picture(scan: Scan, track: Track, target: Target, name: str =
     branches = [_own_part(other, track) for other in track.alternatives]
     everything = np.concatenate([track.points, *branches])
     extent, room = np.ptp(everything, axis=0), reformat_width(scan, track)
-    pixel = (extent.max() + 1.1 * room) / _LONGEST_SAMPLES
+    pixel = max((extent.max() + 1.1 * room) / _LONGEST_SAMPLES, room / 140)
     shown = [_VIEWS[axis] for axis in (1, 0, 2) if axis != np.ptp(track.points, axis=0).argmax()]
     views = [Projection.around(everything, right, up, max(0.55 * room, 45 * pixel), pixel) for _, right, up in shown]
     lefts = (MARGIN + np.cumsum([0] + [view.shape[1] * _ZOOM + _GUTTER for view in views])).tolist()
@@ -132,8 +132,7 @@ def _facts(track: Track) -> list[tuple[str, str]]:
     first, last = (reason.value for reason in track.stop_reasons)
     doubts = [f"Doubtful from {start:.0f} to {stop:.0f} mm" for start, stop in track.doubtful_stretches()]
     forks = [
-        f"Branch {number} at {track.arc_length[polyline.nearest_index(track.points, other.fork)]:.0f} mm, "
-        f"probability {other.probability:.0%}"
+        f"Branch {number} at {track.position_of(other.fork):.0f} mm, probability {other.probability:.0%}"
         for number, other in enumerate(track.alternatives, 1)
     ]
     facts = [(f"Start, 0 mm: {first}", INK), (f"End, {track.length:.0f} mm: {last}", INK)]
