@@ -21,7 +21,10 @@ LEAST_NECK_MM = 20.0
 CLEAR_OF_BONE_MM = 5.0
 DIP_DEPTH = 0.15  # a narrowing is this much narrower than the vessel on both sides, which a taper never is
 DIP_REACH_MM = 50.0
-BRANCH_SHARE, BRANCH_DIP_DEPTH = 0.6, 0.4  # in a branch this much narrower than the trunk, only deep dips count
+DOUBTED_DIP_DEPTH = 0.4  # needed in a branch, and of a dip that the track's end cuts off
+BRANCH_SHARE = 0.6  # of the trunk's diameter
+BELOW_BULB_MM = 20.0  # plaque of the bulb reaches this far down
+COMMON_CAROTID_DIP_DEPTH = 0.5  # further down, swallowing and streaks from the shoulders mimic milder narrowings
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Anatomy:
         self.forward = _runs_downstream(lumen)
         self.order = np.arange(len(lumen.positions))[:: 1 if self.forward else -1]
         self.diameters = lumen.least_diameters[self.order]
+        self.measured = lumen.measured[self.order]
         self.sure = lumen.sure[self.order]
         self.proximal_stop, self.distal_stop = lumen.stop_reasons[:: 1 if self.forward else -1]
 
@@ -52,12 +56,14 @@ class Anatomy:
         steps = self._steps_down(lumen.centres[self.order], canal)
         self.bulb = steps[0][0] if steps else None
         self.common_diameter = steps[0][1] if steps else None
+        self.is_carotid = self.bulb is not None or self.skull_base is not None
+        self.neck_start = max((self.bulb or 0) - self.sections(BELOW_BULB_MM), 0)
         self.neck_end = count
         if self.skull_base is not None:
             self.neck_end = self.skull_base - self.sections(CLEAR_OF_BONE_MM)
         elif steps:
             self.neck_end = min(count, steps[-1][0] + self.sections(NECK_MM))
-        self.dips = self._find_dips(lumen.measured[self.order])
+        self.dips = self._find_dips()
 
     def sections(self, length_mm: float) -> int:
         return max(round(length_mm / self.step), 1)
@@ -83,17 +89,21 @@ class Anatomy:
         peaks = (steps >= BULB_STEP) & (steps == ndimage.maximum_filter1d(steps, 2 * window + 1))
         return [(int(at[peak]), float(below[peak])) for peak in np.flatnonzero(peaks)]
 
-    def _find_dips(self, measured: Array) -> list[Dip]:
+    def _find_dips(self) -> list[Dip]:
         """The narrowest first. Lesser dips within a narrowing are part of it."""
-        measured = ndimage.maximum_filter1d(measured, self.sections(4.0) | 1)  # the tightest spot often hides its wall
+        # The tightest spot often hides its wall, so a section beside a measured one counts too.
+        measured = ndimage.maximum_filter1d(self.measured, self.sections(4.0) | 1)
         diameters = np.where(measured, self.diameters, np.inf)
         level = ndimage.median_filter(self.diameters, self.sections(4.0) | 1, mode="nearest")  # without branch mouths
         lows = np.flatnonzero(measured & (diameters == ndimage.minimum_filter1d(diameters, 5)))
-        branch_below = BRANCH_SHARE * np.percentile(level, 85) if self.bulb is None else 0.0
+        branch_below = 0.0 if self.is_carotid else BRANCH_SHARE * np.percentile(level, 85)
         dips: list[Dip] = []
         for low in lows[np.argsort(diameters[lows], kind="stable")].tolist():
             dip = None if any(dip.first <= low <= dip.last for dip in dips) else self._dip_at(low, diameters, level)
-            if dip and dip.depth >= (BRANCH_DIP_DEPTH if dip.normal < branch_below else DIP_DEPTH):
+            if dip is None:
+                continue
+            least_depth = DOUBTED_DIP_DEPTH if dip.normal < branch_below or low < self.sections(5.0) else DIP_DEPTH
+            if dip.depth >= (COMMON_CAROTID_DIP_DEPTH if low < self.neck_start else least_depth):
                 dips.append(dip)
         return dips
 
@@ -106,7 +116,7 @@ class Anatomy:
         if diameters[low] > (1 - DIP_DEPTH) * downstream.max():
             return None
         # The proximal end may cut a narrowing off: no healthy artery widens that much downstream.
-        is_cut_off = len(upstream) == low + 1 and low < self.sections(5.0)
+        is_cut_off = len(upstream) == low + 1 and low < self.sections(5.0) and not self.neck_start
         normal = float(min(np.inf if is_cut_off else np.percentile(upstream, 80), np.percentile(downstream, 80)))
         recovered = diameters[low] + 0.8 * (normal - diameters[low])
         before, after = (int(np.argmax(side >= recovered)) or len(side) - 1 for side in sides)

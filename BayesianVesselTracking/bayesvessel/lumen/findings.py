@@ -17,6 +17,7 @@ CANAL_MM = 45.0  # this far beyond the neck, a track is still well short of the 
 LEAST_STUMP_MM = 2.0  # a narrower branch that fades is only too small to see
 DESCENT_MM = 40.0
 WIDE_MM = 4.5
+BLIND_MM = 3.0  # enough to hide a stenosis
 
 # Near-occlusion: a tight lumen, then a small internal carotid, also when compared with the common carotid.
 TIGHT_MM, SMALL_DISTAL_MM, SMALL_DISTAL_RATIO = 1.3, 3.5, 0.55
@@ -43,11 +44,21 @@ def cautions(lumen: Lumen, anatomy: Anatomy, markers: Markers) -> Iterator[str]:
         yield "The track is doubtful at the narrowest section; check it."
     if not lumen.measured[rows].all():
         yield "The scan shows little of the wall at a marker; check its contour."
+    if blind := _blind_stretches(lumen, anatomy):
+        yield f"The scan does not show the wall from {' and from '.join(blind)} mm; a stenosis there would be missed."
     if markers.reference < markers.narrowest:
         yield "The reference lies proximal to the narrowest section."
     for reason, position in zip(lumen.stop_reasons, lumen.positions[[0, -1]], strict=True):
         if reason is StopReason.LUMEN_ENDS:
             yield f"The lumen ends at {position:.0f} mm, outside the graded stretch; check for an occlusion there."
+
+
+def _blind_stretches(lumen: Lumen, anatomy: Anatomy) -> list[str]:
+    unmeasured = np.zeros(len(anatomy.order), bool)
+    graded = anatomy.order[anatomy.neck_start : anatomy.neck_end]
+    unmeasured[graded] = ~lumen.measured[graded]
+    runs = np.flatnonzero(np.diff(np.r_[False, unmeasured, False])).reshape(-1, 2) - (0, 1)
+    return [f"{start:.0f} to {stop:.0f}" for start, stop in lumen.positions[runs] if stop - start >= BLIND_MM]
 
 
 def _occlusion(lumen: Lumen, anatomy: Anatomy) -> Verdict | None:
@@ -86,7 +97,7 @@ def _unfit_track(lumen: Lumen, anatomy: Anatomy, markers: Markers) -> Verdict | 
         return Finding.TOO_UNSURE, "The track enters the skull and leaves it again, so it holds two vessels; trim it."
     if np.mean(anatomy.sure[: anatomy.neck_end]) < 0.5:
         return Finding.TOO_UNSURE, "Most of the track is doubtful; check and correct it, or set both markers."
-    lost_below = anatomy.proximal_stop in (StopReason.LOST, StopReason.TOO_SMALL)
+    lost_below = anatomy.proximal_stop in (StopReason.LOST, StopReason.TOO_SMALL, StopReason.SCAN_GAP)
     if lost_below and anatomy.bulb is None and anatomy.skull_base is not None:
         return Finding.TOO_UNSURE, "The track is lost before the bulb, where a tight stenosis may be; extend it."
     if _ends_narrowing(anatomy):

@@ -57,7 +57,7 @@ def _percent(ratio: float) -> float:
 def _lesions(lumen: Lumen, anatomy: Anatomy, markers: Markers) -> Iterator[Lesion]:
     for dip in anatomy.dips:
         beyond_neck = dip.narrowest >= anatomy.neck_end
-        shares_reference = (anatomy.bulb is not None and not beyond_neck) or dip.first <= markers.narrowest <= dip.last
+        shares_reference = (anatomy.is_carotid and not beyond_neck) or dip.first <= markers.narrowest <= dip.last
         least, reference = anatomy.diameters[[dip.narrowest, markers.reference]].tolist()
         percent = _percent(least / reference) if shares_reference else 100 * dip.depth
         trusted = not beyond_neck or (percent >= BEYOND_NECK_FROM_PERCENT and anatomy.sure[dip.narrowest])

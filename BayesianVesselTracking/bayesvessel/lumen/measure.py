@@ -44,8 +44,7 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
     view, nowhere = View.around(scan, planes.origins), np.zeros(count, bool)
 
     if found := survey(view, planes, expected):
-        chain = Chain(expected, planes.step, view.trust(planes.origins))
-        fit = fit_walls(found.view, planes, found.look, chain, found.terms)
+        fit = fit_walls(found.view, planes, found.look, Chain(expected, planes.step), found.terms)
     else:  # the contours are then the track's circles, and none counts as measured
         found = Survey(view, Appearance(np.zeros(count), 0.0, 0.0, blur), expected, nowhere, nowhere, None)
         fit = WallFit(expected, np.zeros((count, TERMS, TERMS)), np.zeros(count), np.zeros(count))

@@ -83,17 +83,14 @@ class Evidence:
 class Chain:
     """The prior on the terms of evenly spaced sections."""
 
-    def __init__(self, expected: Array, step_mm: float, trust: Array) -> None:
-        """Where `trust` is low nothing was scanned, and the radius crosses straight over: no trend is carried on."""
+    def __init__(self, expected: Array, step_mm: float) -> None:
         self.expected = expected
         count = len(expected)
         bands = np.zeros((2 * TERMS + 1, count, TERMS))
         scale = step_mm / (4 * LENGTHS_MM * SPREADS**2)
         for stencil, share in (((1,), 1), ((-1, 1), 2), ((1, -2, 1), 1)):
             order = len(stencil) - 1
-            weight = np.tile(share * scale * (LENGTHS_MM / step_mm) ** (2 * order), (count - order, 1))
-            if order == 2:
-                weight[:, RADIUS] *= np.maximum(trust[1:-1], 0.1)
+            weight = share * scale * (LENGTHS_MM / step_mm) ** (2 * order)
             for first in range(len(stencil)):
                 for second in range(first, len(stencil)):
                     rows = slice(first, count - order + first)

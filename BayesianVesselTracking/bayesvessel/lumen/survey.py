@@ -33,7 +33,7 @@ class Survey:
 def survey(view: View, all_planes: Planes, expected: Array) -> Survey | None:
     """None if there is no bright vessel. Every other plane is enough for this."""
     planes, terms, scan = all_planes[::2], expected[::2], view.scan
-    chain = Chain(terms, planes.step, view.trust(planes.origins))
+    chain = Chain(terms, planes.step)
     look = estimate_levels(view, planes, terms, Blur.usual(scan))
     if look is None:
         return None

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import ndtr
 
+from .. import polyline
 from ..arrays import Array
 from .appearance import Appearance
 from .contours import DIRECTIONS, SPOKES
@@ -25,6 +26,7 @@ SETTLED_SIGMAS = 0.1  # a section that has moved less keeps its linearized compa
 FLAT_FROM_SIGMAS = 3.5  # at this radius, a wall's blur no longer reaches the other side
 NOISE_PATCH_SIGMAS = 3.0  # profiles nearer than this share their noise
 CLEARED_GLOW = 0.6  # a wall under this much glow, as a share of the contrast, lies against calcium
+LEAST_TRUST = 0.4  # in a slice
 SECTIONS_AT_ONCE = 64
 POOLED_MM = 1.0  # over about this much vessel, sections pool their evidence
 CAUTION = 7.0  # how much the fit understates its evidence, as found on simulated scans
@@ -67,8 +69,21 @@ def fit_walls(view: View, planes: Planes, look: Appearance, chain: Chain, terms:
     # Blur along the vessel fills in a short waist, to first order by half its variance times the radius's bend.
     bend = ndimage.gaussian_filter1d(np.gradient(np.gradient(terms[:, RADIUS])), 1.0, mode="nearest") / planes.step**2
     filled_in = look.blur.along(np.cross(planes.axes[:, 0], planes.axes[:, 1])) ** 2 / 2 * bend
-    terms[:, RADIUS] -= np.minimum(filled_in * view.trust(planes.origins), 0.3 * terms[:, RADIUS])
-    return WallFit(terms, evidence.precision, wall_seen, wall_clear)
+    terms[:, RADIUS] -= np.minimum(filled_in, 0.3 * terms[:, RADIUS])
+    trust = view.trust(planes.to_ras(terms[:, CENTRE]))
+    terms[:, RADIUS:] = _bridged(terms[:, RADIUS:], trust - LEAST_TRUST)
+    return WallFit(terms, evidence.precision, wall_seen * (trust >= LEAST_TRUST), wall_clear)
+
+
+def _bridged(values: Array, margin: Array) -> Array:
+    """With straight lines across the rows where `margin` is negative. Where nothing was scanned, the fit carries a
+    trend on, and would invent a narrowing. The lines start where the margin is zero, wherever the rows fall."""
+    rows, known = np.arange(len(values)), margin >= 0
+    if known.all() or not known.any():
+        return values
+    before = np.flatnonzero(known[1:] != known[:-1])
+    anchors = np.union1d(rows[known], before + margin[before] / (margin[before] - margin[before + 1]))
+    return polyline.interpolate(rows, anchors, polyline.interpolate(anchors, rows, values))
 
 
 def _planes_to_compare(view: View, planes: Planes, terms: Array) -> Array:
@@ -114,7 +129,7 @@ def _compare(
     profiles = np.where(scanned[..., None], (values - tissue) / (1 - tissue) - share, 0).clip(-8, 8)
 
     walls = here.to_ras(outlines.vertices)
-    trust = scanned * view.trust(walls)
+    trust = scanned * np.minimum(view.trust(walls), view.trust(here.to_ras(terms[:, None, CENTRE])))
     glow = view.glow_at(walls) / (look.blood[rows, None] - look.tissue)
     cleared = np.clip(glow / CLEARED_GLOW - 0.2, 0, 1).astype(np.float32)
     found = surroundings.explain(profiles.reshape(-1, len(OFFSETS)), cleared.ravel())

@@ -128,7 +128,8 @@ def blended():
 
 def test_blended_slices_are_no_stenosis(blended):
     stenosis = measure_stenosis(*blended)
-    assert stenosis.category == "none"
+    assert stenosis.nascet_percent < 8
+    assert any("would be missed" in note for note in stenosis.notes)
     assert not stenosis.lumen.measured[stenosis.lumen.index_at(23)]
 
 

@@ -78,6 +78,14 @@ def test_in_another_artery_the_deepest_narrowing_counts_not_the_narrowest():
     assert [lesion.nascet_percent for lesion in stenosis.lesions] == pytest.approx([60, 42], abs=2)
 
 
+@pytest.mark.parametrize(("least", "percent"), [(4.0, 0), (2.5, 50)])
+def test_only_a_deep_narrowing_far_below_the_bulb_counts(least, percent):
+    knots = [(0, 3.0), (6, 7.0), (20, 7.0), (25, least), (27, least), (32, 7.0), *((mm + 60, d) for mm, d in HEALTHY)]
+    stenosis = grade_stenosis(round_lumen(knots, bone=(185, 215)))
+    assert stenosis.nascet_percent == pytest.approx(percent, abs=1)
+    assert len(stenosis.lesions) == (percent > 0)
+
+
 def test_a_clear_neck_does_not_hide_a_lesion_in_the_head():
     knots = [*HEALTHY[:5], (165, 5.0), (170, 1.5), (172, 1.5), (177, 5.0), (210, 5.0)]
     stenosis = grade_stenosis(round_lumen(knots, bone=CANAL))
