@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..version import __version__
 from .arguments import with_points_joined
 from .demo import demo
+from .forest import forest
 from .settings import settings
 from .terminal import fail, say
 from .track import track
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, track, settings):
+for command in (demo, track, forest, settings):
     app.command()(command)
 
 

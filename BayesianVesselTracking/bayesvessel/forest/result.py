@@ -56,6 +56,8 @@ class Forest:
         parents = np.array(self.parents, dtype=np.int64)
         if parents.shape != (count,) or not ((parents >= -1) & (parents < np.arange(count))).all():
             raise InputError("A forest's parents must give, for each point, an earlier point or -1.")
+        if (topology.child_counts(parents) > 2).any():
+            raise InputError("A forest's trees are binary, but a point here has more than two children.")
         object.__setattr__(self, "parents", parents)
         for name in ("radii", "edge_probability"):
             values = np.array(getattr(self, name), dtype=float)
