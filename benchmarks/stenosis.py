@@ -1,6 +1,7 @@
 """Speed and accuracy of the stenosis grade on the neck phantom: python benchmarks/stenosis.py
 
 Exits 1 if click to grade takes a second or more, or the mean error is over 5 points.
+With a scan and points, it measures how the grade moves with the click instead: ... SCAN R,A,S [R,A,S ...]
 """
 
 import sys
@@ -13,6 +14,8 @@ from pathlib import Path
 import numpy as np
 
 import bayesvessel as bv
+from bayesvessel import polyline
+from bayesvessel.io.points import parse_point
 
 SPACINGS = ((0.4, 0.4, 0.5), (0.5, 0.5, 0.7), (0.5, 0.5, 1.2))
 
@@ -70,7 +73,22 @@ def accuracy() -> float:
     return float(np.mean(errors))
 
 
+def repeatability(path: str, points: list[str]) -> None:
+    scan, random = bv.read_scan(path), np.random.default_rng(0)
+    for point in points:
+        first = bv.track(scan, parse_point(point))
+        along = first.position_of(parse_point(point)) + np.linspace(-18, 18, 10)
+        aims = polyline.interpolate(along, first.arc_length, first.points)
+        clicks = aims + polyline.unit(random.standard_normal((10, 3))) * random.uniform(0.25, 0.8, (10, 1))
+        grades = [bv.measure_stenosis(scan, bv.track(scan, click)).nascet_percent for click in clicks]
+        given = [grade for grade in grades if grade is not None]
+        spread = f", from {min(given):.1f} to {max(given):.1f}%" if given else ""
+        print(f"Ten clicks within 18 mm of {point}: {len(given)} graded{spread}")
+
+
 if __name__ == "__main__":
+    if len(sys.argv) > 1:
+        sys.exit(repeatability(sys.argv[1], sys.argv[2:]))
     with tempfile.TemporaryDirectory() as scratch:
         click_to_grade = speed(Path(scratch))
     growth()

@@ -18,6 +18,7 @@ LEAST_STUMP_MM = 2.0  # a narrower branch that fades is only too small to see
 DESCENT_MM = 40.0
 WIDE_MM = 4.5
 BLIND_MM = 3.0  # enough to hide a stenosis
+LOSSES = (StopReason.LOST, StopReason.TOO_SMALL, StopReason.SCAN_GAP, StopReason.LUMEN_ENDS)
 
 # Near-occlusion: a tight lumen, then a small internal carotid, also when compared with the common carotid.
 TIGHT_MM, SMALL_DISTAL_MM, SMALL_DISTAL_RATIO = 1.3, 3.5, 0.55
@@ -69,7 +70,7 @@ def _occlusion(lumen: Lumen, anatomy: Anatomy) -> Verdict | None:
         stump = anatomy.diameters[-anatomy.sections(10.0) :].max()
         if anatomy.bulb is not None or stump >= LEAST_STUMP_MM:
             return Finding.OCCLUSION, f"The lumen ends at {last:.0f} mm. {advice}"
-    if anatomy.proximal_stop is StopReason.LUMEN_ENDS and anatomy.bulb is None:
+    if anatomy.proximal_stop is StopReason.LUMEN_ENDS and not anatomy.is_carotid:
         return Finding.OCCLUSION, f"The lumen ends at {first:.0f} mm, on its proximal side. {advice}"
     return None
 
@@ -97,9 +98,12 @@ def _unfit_track(lumen: Lumen, anatomy: Anatomy, markers: Markers) -> Verdict | 
         return Finding.TOO_UNSURE, "The track enters the skull and leaves it again, so it holds two vessels; trim it."
     if np.mean(anatomy.sure[: anatomy.neck_end]) < 0.5:
         return Finding.TOO_UNSURE, "Most of the track is doubtful; check and correct it, or set both markers."
-    lost_below = anatomy.proximal_stop in (StopReason.LOST, StopReason.TOO_SMALL, StopReason.SCAN_GAP)
-    if lost_below and anatomy.bulb is None and anatomy.skull_base is not None:
-        return Finding.TOO_UNSURE, "The track is lost before the bulb, where a tight stenosis may be; extend it."
+    # A carotid that fills up to the skull is rarely occluded below, so there "lumen ends" is no proof.
+    if anatomy.is_carotid and anatomy.bulb is None and anatomy.proximal_stop in LOSSES:
+        return (
+            Finding.TOO_UNSURE,
+            "The track stops short of the bulb, where the artery may be tight or shut; extend it.",
+        )
     if _ends_narrowing(anatomy):
         return Finding.TOO_SHORT, "The track ends in a narrowing; extend it to the normal artery beyond."
     if not markers.reference_is_normal:

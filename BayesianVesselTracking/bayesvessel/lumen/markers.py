@@ -51,7 +51,8 @@ def _normal_stretch(anatomy: Anatomy, dips: list[Dip]) -> Array:
     bulb = anatomy.bulb or 0
     beyond = max(bulb, dips[0].last) if dips else bulb
     reach, clear = anatomy.sections(REFERENCE_REACH_MM), anatomy.sections(CLEAR_OF_BULB_MM)
-    choices = [(beyond + clear, beyond + reach), (beyond + clear // 3, beyond + reach)]
+    end = len(at) if anatomy.is_carotid else beyond + reach  # a carotid keeps its width all through the neck
+    choices = [(max(bulb + 2 * clear, beyond + clear // 2), end), (beyond + clear // 3, end)]
     if anatomy.is_carotid and dips:  # a narrowing just under the skull has normal artery only below it
         choices.append((bulb + clear, dips[0].first))
     stretches = [at[free & (at >= first) & (at < after)] for first, after in choices]
@@ -67,6 +68,6 @@ def _typical_section(anatomy: Anatomy, normal: Array) -> tuple[int, float]:
     # Disease narrows, so normal lies above the middle. A mean of quantiles moves less than any one of them.
     shares = np.r_[0.25, 0.75, np.linspace(*NORMAL_QUANTILES, 21)]
     low, high, *upper = np.quantile(diameters, shares, weights=parallel, method="inverted_cdf")
-    off_centre = np.abs(normal - normal[len(normal) // 3]) * anatomy.step
-    misfit = np.abs(diameters - np.mean(upper)) + 0.05 * (1 - parallel) + 0.0005 * off_centre
+    off_centre = np.abs(normal - normal[len(normal) // 2]) * anatomy.step
+    misfit = np.abs(diameters - np.mean(upper)) + 0.03 * (1 - parallel) + 0.0005 * off_centre
     return int(normal[np.argmin(misfit)]), float(high - low) / 2.7

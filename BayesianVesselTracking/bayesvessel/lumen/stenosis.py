@@ -79,7 +79,8 @@ class Stenosis:
         others = [lesion for lesion in self.lesions if not lesion.start <= self.narrowest.position <= lesion.stop]
         verdict = f"{self.category.capitalize()} stenosis"
         if self.category == "none":
-            verdict = "No stenosis at the marker" if others else "No stenosis"
+            verdict = "No stenosis" if self.nascet_percent < MILD_FROM_PERCENT / 2 else "Minimal stenosis"
+            verdict += " at the marker" if others else ""
         low, high = self.interval
         text = f"{verdict}: {self.nascet_percent:.0f}% NASCET (95% interval {low:.0f} to {high:.0f}%)"
         places = ", ".join(f"{lesion.nascet_percent:.0f}% at {lesion.position:.0f} mm" for lesion in others)

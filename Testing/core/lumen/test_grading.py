@@ -109,7 +109,8 @@ def test_a_tight_stenosis_in_an_artery_that_is_small_throughout_gets_its_percent
     [
         ([*BULB, (50, 4.0)], ("left the scan", "lumen ends"), Finding.OCCLUSION),
         ([*HEALTHY[:5], (140, 5.0)], ("left the scan", "lumen ends"), Finding.OCCLUSION),
-        ([(0, 5.0), *HEAD], ("lumen ends", "too small"), Finding.OCCLUSION),
+        ([(0, 5.0), *HEAD], ("lumen ends", "too small"), Finding.TOO_UNSURE),
+        ([(0, 5.0), (60, 5.0)], ("lumen ends", "left the scan"), Finding.OCCLUSION),
         (HEALTHY, ("left the scan", "lumen ends"), Finding.GRADED),
         ([(0, 5.0), *HEAD], ("lost", "too small"), Finding.TOO_UNSURE),
         ([(0, 5.0), (10, 5.0)], ("lost", "lost"), Finding.TOO_SHORT),
