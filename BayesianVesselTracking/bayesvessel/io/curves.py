@@ -9,6 +9,7 @@ import numpy as np
 from ..centerline import Track
 from ..reformat import Frames
 from .lps import LPS_TO_RAS
+from .polylines import polylines, write_lps_polydata
 
 MARKUPS_SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/"
@@ -40,11 +41,6 @@ def write_markups(track: Track, path: str | os.PathLike[str], name: str = "vesse
 
 def write_polydata(track: Track, path: str | os.PathLike[str]) -> None:
     """One polyline (`.vtp`) in LPS, declared as Slicer declares it, with the point arrays of VMTK's centerlines."""
-    from vtkmodules.util.numpy_support import numpy_to_vtk
-    from vtkmodules.vtkCommonCore import vtkPoints, vtkStringArray
-    from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
-    from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
-
     frames = Frames(track.points)
     frame = frames.at(track.arc_length)
     arrays = {
@@ -55,24 +51,7 @@ def write_polydata(track: Track, path: str | os.PathLike[str]) -> None:
         "ParallelTransportNormals": frame.front * _TO_LPS,
         "Confidence": track.confidence,
     }
-    polydata, points, lines, space = vtkPolyData(), vtkPoints(), vtkCellArray(), vtkStringArray()
-    points.SetData(numpy_to_vtk(track.points * _TO_LPS, deep=True))
-    lines.InsertNextCell(len(track.points), range(len(track.points)))
-    polydata.SetPoints(points)
-    polydata.SetLines(lines)
-    for name, values in arrays.items():
-        array = numpy_to_vtk(values, deep=True)
-        array.SetName(name)
-        polydata.GetPointData().AddArray(array)
-    space.SetName("SPACE")
-    space.InsertNextValue("LPS")
-    polydata.GetFieldData().AddArray(space)
-
-    writer = vtkXMLPolyDataWriter()
-    writer.SetInputData(polydata)
-    writer.WriteToOutputStringOn()  # VTK only logs a file that it cannot write
-    writer.Write()
-    Path(path).write_text(writer.GetOutputString(), encoding="utf-8")
+    write_lps_polydata(polylines(track.points * _TO_LPS, [range(len(track.points))], arrays), path)
 
 
 def write_table(track: Track, path: str | os.PathLike[str]) -> None:

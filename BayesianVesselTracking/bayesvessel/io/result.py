@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import io
-import json
 import os
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,16 +11,15 @@ import numpy as np
 
 from ..arrays import Array, as_point
 from ..centerline import Alternative, StopReason, Track
-from ..errors import InputError
 from ..lumen.contours import Lumen
 from ..lumen.stenosis import Stenosis
 from ..scan import Scan
 from ..version import __version__
+from .archive import pack, unpack
 from .failures import reading
 from .safe_output import output_file
 
 FORMAT, FORMAT_VERSION = "bayesvessel result", 1
-MOST_BYTES = 2**31  # unpacked
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,28 +88,13 @@ def result_to_bytes(result: Result) -> bytes:
     }
     if result.lumen is not None:
         arrays |= {f"lumen.{key}": values for key, values in result.lumen.to_arrays().items()}
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, header=json.dumps(header, default=lambda array: array.tolist()), **arrays)
-    return buffer.getvalue()
+    return pack(header, arrays)
 
 
 def result_from_bytes(data: bytes, source: str = "The stored result") -> Result:
     """`source` names the data in error messages."""
-    not_ours = InputError(f"{source} is not a bayesvessel result file.")
-    if not data.startswith(b"PK"):
-        raise not_ours
+    header, arrays = unpack(data, source, FORMAT, FORMAT_VERSION)
     with reading(source):
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if "header.npy" not in archive.namelist():
-                raise not_ours
-            if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-                raise InputError(f"{source} unpacks to more than the limit of {MOST_BYTES // 2**30} GiB.")
-        arrays = dict(np.load(io.BytesIO(data), allow_pickle=False))
-        header = json.loads(str(arrays["header"]))
-        if header.get("format") != FORMAT:
-            raise not_ours
-        if header["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{source} was written by bayesvessel {header['version']}. Update to open it.")
         grid, lumen = header["geometry"], _under("lumen", arrays)
         narrowest, reference = (None if mm is None else float(mm) for mm in header["stenosis_markers"])
         return Result(
