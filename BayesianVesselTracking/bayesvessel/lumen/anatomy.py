@@ -63,7 +63,7 @@ class Anatomy:
             self.neck_end = self.skull_base - self.sections(CLEAR_OF_BONE_MM)
         elif steps:
             self.neck_end = min(count, steps[-1][0] + self.sections(NECK_MM))
-        self.dips = self._find_dips()
+        self.dips = self._find_dips(lumen.diameter_errors[self.order])
 
     def sections(self, length_mm: float) -> int:
         return max(round(length_mm / self.step), 1)
@@ -89,11 +89,12 @@ class Anatomy:
         peaks = (steps >= BULB_STEP) & (steps == ndimage.maximum_filter1d(steps, 2 * window + 1))
         return [(int(at[peak]), float(below[peak])) for peak in np.flatnonzero(peaks)]
 
-    def _find_dips(self) -> list[Dip]:
+    def _find_dips(self, errors: Array) -> list[Dip]:
         """The narrowest first. Lesser dips within a narrowing are part of it."""
-        # The tightest spot often hides its wall, so a section beside a measured one counts too.
+        # The tightest spot often hides its wall, so a section beside a measured one counts too, if it is
+        # narrower by more than its error.
         measured = ndimage.maximum_filter1d(self.measured, self.sections(4.0) | 1)
-        diameters = np.where(measured, self.diameters, np.inf)
+        diameters = np.where(measured, self.diameters + errors * ~self.measured, np.inf)
         level = ndimage.median_filter(self.diameters, self.sections(4.0) | 1, mode="nearest")  # without branch mouths
         lows = np.flatnonzero(measured & (diameters == ndimage.minimum_filter1d(diameters, 5)))
         branch_below = 0.0 if self.is_carotid else BRANCH_SHARE * np.percentile(level, 85)
@@ -119,8 +120,11 @@ class Anatomy:
         is_cut_off = len(upstream) == low + 1 and low < self.sections(5.0) and not self.neck_start
         normal = float(min(np.inf if is_cut_off else np.percentile(upstream, 80), np.percentile(downstream, 80)))
         recovered = diameters[low] + 0.8 * (normal - diameters[low])
-        before, after = (int(np.argmax(side >= recovered)) or len(side) - 1 for side in sides)
-        return Dip(low - before, low, low + after, normal, float(1 - diameters[low] / normal))
+        before, after = (
+            int(np.argmax(np.r_[self.diameters[low::way][: len(side) - 1] >= recovered, True]))
+            for way, side in zip((-1, 1), sides, strict=True)
+        )
+        return Dip(low - before, low, low + after, normal, float(1 - self.diameters[low] / normal))
 
 
 def _runs_downstream(lumen: Lumen) -> bool:

@@ -65,7 +65,7 @@ class Appearance:
 def estimate_levels(view: View, planes: Planes, terms: Array, blur: Blur) -> Appearance | None:
     """Levels around rough circles; None if these hold no bright vessel."""
     centres, radii = terms[:, CENTRE], terms[:, RADIUS]
-    depth = np.clip(radii - WIDE_SIGMAS * blur.in_slice, 0.0, radii / 2)
+    depth = np.clip(radii - WIDE_SIGMAS * blur.in_slice, 0.0, np.minimum(radii / 2, 2 * blur.in_slice))
     core = view.sample(planes, centres[:, None] + depth[:, None, None] * DIRECTIONS[::4])
     ring = view.sample(planes, centres[:, None] + (radii + 2.5 * blur.in_slice)[:, None, None] * DIRECTIONS[::2])
     trust = view.trust(planes.origins)
@@ -149,8 +149,11 @@ def _edge_width(offsets: Array, profiles: Array) -> float:
         return 1.0
     at, values = (offsets - crossings[near, None]).ravel(), profiles[near].ravel()
     bins = np.linspace(-3, 1.5, 19)  # further out, what lies beyond the wall shows through
-    counts, at, values = (np.histogram(at, bins, weights=each)[0] for each in (None, at, values))
-    at, values = (each[counts > 0] / counts[counts > 0] for each in (at, values))
+    # The median edge: stretches that motion has smeared would widen the mean.
+    which = np.digitize(at, bins)
+    members = [which == number for number in range(1, len(bins))]
+    at, values = (np.array([np.median(each[rows]) for rows in members if rows.any()]) for each in (at, values))
+
     # The best of a grid of edges, each with its levels free; quicker than importing an optimizer.
     widths = np.geomspace(0.5, 2.5, 200)
     edges = ndtr((np.linspace(-1, 1.5, 51)[:, None] - at) / widths[:, None, None])

@@ -43,9 +43,12 @@ def rough_outlines(view: View, planes: Planes, look: Appearance, chain: Chain, t
 
     terms[:, RADIUS + 1 :] = 0
     typical = _weighted_medians(np.where(trust > 0, exits, expected), trust + 0.02)
-    terms[:, RADIUS] = ndimage.median_filter(typical, 3, mode="nearest")
+    # A section that is wider than its neighbours has leaked. One that is narrower on most spokes is a stenosis.
+    steady = ndimage.median_filter(typical, 3, mode="nearest")
+    terms[:, RADIUS] = np.where((trust > 0.9).mean(axis=1) > 0.6, np.minimum(typical, steady), steady)
     for tolerance in (2.0, 1.3, 1.0):
-        terms = chain.solve(_towards(walls, trust * planes.step, terms, tolerance * (0.5 * sigma + 0.04 * typical)))
+        evidence = _towards(walls, trust * planes.step, terms, tolerance * (0.5 * sigma + 0.04 * typical))
+        terms = chain.solve(evidence, terms)
 
     # Half of a narrow lumen's peak is crossed at the blur's width, however narrow it is. The peak tells its size.
     from_peak = sigma * np.sqrt(-2 * np.log(1 - np.minimum(peak, 0.99)))

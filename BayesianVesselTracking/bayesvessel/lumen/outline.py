@@ -7,9 +7,11 @@ vessel as a Matérn 3/2 process, so that fitting all sections at once is one ban
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.linalg import solveh_banded
+from scipy.ndimage import maximum_filter1d
 
 from ..arrays import Array
 from .contours import ANGLES, DIRECTIONS
@@ -22,6 +24,7 @@ LEAST_RADIUS_MM = 0.1
 # intensity just outside the wall, where blood is 1 and the usual tissue 0.
 SPREADS = np.array([0.8, 0.8, 1.5, 0.4, 0.4, 0.03, 0.03, 0.02, 0.02, 0.1])
 LENGTHS_MM = np.array([7.0, 7.0, 9.0, 6.0, 6.0, 5.0, 5.0, 5.0, 5.0, 10.0])
+SHARP_BEND = 0.3  # the second derivative of the radius, in 1/mm
 
 _TWO_LOBES = np.stack([np.cos(2 * ANGLES), np.sin(2 * ANGLES)])
 _MORE_LOBES = np.stack([wave(lobes * ANGLES) for lobes in (3, 4) for wave in (np.cos, np.sin)])
@@ -84,22 +87,28 @@ class Chain:
     """The prior on the terms of evenly spaced sections."""
 
     def __init__(self, expected: Array, step_mm: float) -> None:
-        self.expected = expected
-        count = len(expected)
+        self.expected, self._step = expected, step_mm
+
+    def _bands(self, radii: Array) -> Array:
+        """Its precision. It gives way where these radii bend sharply, so that a short stenosis is not smoothed away."""
+        count = len(radii)
         bands = np.zeros((2 * TERMS + 1, count, TERMS))
-        scale = step_mm / (4 * LENGTHS_MM * SPREADS**2)
+        scale = self._step / (4 * LENGTHS_MM * SPREADS**2)
         for stencil, share in (((1,), 1), ((-1, 1), 2), ((1, -2, 1), 1)):
             order = len(stencil) - 1
-            weight = share * scale * (LENGTHS_MM / step_mm) ** (2 * order)
-            for first in range(len(stencil)):
-                for second in range(first, len(stencil)):
-                    rows = slice(first, count - order + first)
-                    bands[(second - first) * TERMS, rows] += stencil[first] * stencil[second] * weight
-        self._bands = bands
+            weight = np.tile(share * scale * (LENGTHS_MM / self._step) ** (2 * order), (count - order, 1))
+            if order == 2:
+                bend = maximum_filter1d(np.abs(np.diff(radii, 2)) / self._step**2, round(2 / self._step) | 1)
+                weight[:, RADIUS] /= 1 + (bend / SHARP_BEND) ** 3
+            for first, second in combinations_with_replacement(range(order + 1), 2):
+                bands[(second - first) * TERMS, first : count - order + first] += (
+                    stencil[first] * stencil[second] * weight
+                )
+        return bands
 
-    def solve(self, evidence: Evidence) -> Array:
+    def solve(self, evidence: Evidence, so_far: Array) -> Array:
         """The likeliest terms of all sections."""
-        bands = self._bands.copy()
+        bands = self._bands(so_far[:, RADIUS])
         for offset in range(TERMS):
             bands[offset, :, : TERMS - offset] += np.diagonal(evidence.precision, -offset, 1, 2)
         pull = evidence.pull - np.einsum("nij,nj->ni", evidence.precision, self.expected)

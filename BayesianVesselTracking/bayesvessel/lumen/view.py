@@ -24,7 +24,8 @@ class View:
         """Missing slices are often filled by blending their neighbours. A slanting vessel then shows twice at half
         its intensity, like a stenosis. Such slices are found by their being exactly the mean of the next two."""
         box = scan.crop_around(points, 10.0)
-        columns = np.nan_to_num(box.voxels[:, :: 1 + box.size[1] // 24, :: 1 + box.size[0] // 24].astype(np.float32))
+        columns = box.voxels[:, :: 1 + box.size[1] // 24, :: 1 + box.size[0] // 24].astype(np.float32)
+        columns[~np.isfinite(columns)] = 0
         bend, change = (np.abs(np.diff(columns, order, axis=0)).max(axis=(1, 2)) for order in (2, 1))
         rounding = 2.0 if (columns == np.rint(columns)).all() else 1e-3 * change[1:]
         scanned = np.ones(len(columns), bool)

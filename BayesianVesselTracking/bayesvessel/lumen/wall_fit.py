@@ -22,7 +22,7 @@ from .surroundings import OFFSETS, Surroundings
 from .view import View
 
 SLACKS = (0.45, 0.2, 0.2, 0.2, 0.2, 0.2, 0.2, 0.2)  # in each round; the first forgives a poor start
-SETTLED_SIGMAS = 0.1  # a section that has moved less keeps its linearized comparison
+SETTLED_SIGMAS = 0.06  # a section that has moved less keeps its linearized comparison
 FLAT_FROM_SIGMAS = 3.5  # at this radius, a wall's blur no longer reaches the other side
 NOISE_PATCH_SIGMAS = 3.0  # profiles nearer than this share their noise
 CLEARED_GLOW = 0.6  # a wall under this much glow, as a share of the contrast, lies against calcium
@@ -61,7 +61,7 @@ def fit_walls(view: View, planes: Planes, look: Appearance, chain: Chain, terms:
             evidence.precision[rows] = fresh.precision * stands_for[rows, None, None]
             evidence.pull[rows] = fresh.pull * stands_for[rows, None]
         compared_at[stale] = terms[stale]
-        change = chain.solve(evidence) - terms
+        change = chain.solve(evidence, terms) - terms
         size = np.abs(change[:, : RADIUS + 1]).max(axis=1, keepdims=True) / look.blur.in_slice
         terms = terms + change / np.maximum(size, 1.0)  # the comparison holds for about one sigma
     wall_seen, wall_clear = (np.interp(np.arange(count), compared, share[compared]) for share in shares)

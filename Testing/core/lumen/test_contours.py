@@ -55,6 +55,12 @@ def test_a_lumen_narrower_than_the_blur_is_not_measured_as_the_blur(blur, diamet
     assert lumen.blur[0] == pytest.approx(np.sqrt(blur**2 + 0.45**2 / 6), abs=0.05)
 
 
+@pytest.mark.parametrize(("length", "least_percent"), [(2, 58), (3, 62), (5, 67)])
+def test_a_short_stenosis_that_the_track_s_radii_miss_is_not_smoothed_away(length, least_percent):
+    scan = imaged([(tube(waist(2.5, 0.75, 15, length / 2)), BLOOD)], 50, noise=10)
+    assert least_percent < measure_stenosis(scan, axis_track(50, radius=2.5)).nascet_percent < 74
+
+
 def test_a_slit_is_measured_across_its_narrow_way():
     scan = imaged([(tube(waist(2.4, 1.8, 15), waist(2.4, 0.6, 15), turn=1.0), BLOOD)], 45, noise=8)
     section = measure_lumen(scan, axis_track(45, radius=waist(2.4, 1.3, 15))).section(15)
