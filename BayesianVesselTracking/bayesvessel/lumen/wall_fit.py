@@ -26,7 +26,7 @@ SETTLED_SIGMAS = 0.06  # a section that has moved less keeps its linearized comp
 FLAT_FROM_SIGMAS = 3.5  # at this radius, a wall's blur no longer reaches the other side
 NOISE_PATCH_SIGMAS = 3.0  # profiles nearer than this share their noise
 CLEARED_GLOW = 0.6  # a wall under this much glow, as a share of the contrast, lies against calcium
-LEAST_TRUST = 0.7  # in a slice
+LEAST_TRUST, LEAST_WALL_TRUST = 0.7, 0.6  # in the slices at a section's centre, and on average at its wall
 SECTIONS_AT_ONCE = 64
 POOLED_MM = 1.0  # over about this much vessel, sections pool their evidence
 CAUTION = 7.0  # how much the fit understates its evidence, as found on simulated scans
@@ -70,9 +70,13 @@ def fit_walls(view: View, planes: Planes, look: Appearance, chain: Chain, terms:
     bend = ndimage.gaussian_filter1d(np.gradient(np.gradient(terms[:, RADIUS])), 1.0, mode="nearest") / planes.step**2
     filled_in = look.blur.along(np.cross(planes.axes[:, 0], planes.axes[:, 1])) ** 2 / 2 * bend
     terms[:, RADIUS] -= np.minimum(filled_in, 0.3 * terms[:, RADIUS])
-    trust = view.trust(planes.to_ras(terms[:, CENTRE]))
-    terms[:, RADIUS:] = _bridged(terms[:, RADIUS:], trust - LEAST_TRUST)
-    return WallFit(terms, evidence.precision, wall_seen * (trust >= LEAST_TRUST), wall_clear)
+
+    # A slanting section can have its centre in a scanned slice and half of its wall in none.
+    at_centre = view.trust(planes.to_ras(terms[:, CENTRE]))
+    at_wall = view.trust(planes.to_ras(Outlines.of(terms).vertices)).mean(axis=1)
+    margin = np.minimum(at_centre - LEAST_TRUST, at_wall - LEAST_WALL_TRUST)
+    terms[:, RADIUS:] = _bridged(terms[:, RADIUS:], margin)
+    return WallFit(terms, evidence.precision, wall_seen * (margin >= 0), wall_clear)
 
 
 def _bridged(values: Array, margin: Array) -> Array:
