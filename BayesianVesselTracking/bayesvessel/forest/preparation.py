@@ -1,4 +1,4 @@
-"""From a scan to a flattened image on a grid where the main vessels are about seven pixels wide."""
+"""From a scan to a flattened image on a grid where the main vessels are about six pixels wide."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from . import ridges, survey
 from .grid import Grid
 from .settings import ForestSettings
 
-WORKING_DIAMETER = 7.0  # pixels
-SURVEY_PIXELS = {2: 700**2, 3: 200**3}
+WORKING_DIAMETER = 6.4  # pixels
+SURVEY_PIXELS = {2: 600**2, 3: 128**3}
 MOST_PIXELS = {2: 2500**2, 3: 320**3}  # of the working grid, which is made coarser to fit
 FEWEST_ACROSS = {2: 16, 3: 4}
-RIM = 2  # pixels left out inside the field of view
+RIM = 4  # pixels left out inside the field of view
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,31 +34,38 @@ class Prepared:
 
 
 def prepare(scan: Scan, mask: Scan | ArrayLike | None, settings: ForestSettings) -> Prepared:
-    overview = _checked(_grid_of_at_most(scan, SURVEY_PIXELS))
+    finest = _checked(_grid_of_at_most(scan, MOST_PIXELS))
+    overview = _grid_of_at_most(scan, SURVEY_PIXELS)
     region = None if mask is None else _as_region(mask, scan)
-    image = overview.image()
-    in_view = np.ones(image.shape, bool)
-    if image.ndim == 2 and settings.field_of_view == "auto":
-        in_view = survey.field_of_view(image)
+    view = np.ones(overview.shape, bool)
+    if view.ndim == 2 and settings.field_of_view == "auto":
+        view = survey.field_of_view(overview.image())
 
-    polarity, diameter = settings.polarity, settings.largest_diameter_mm
-    if polarity == "auto" or diameter == 0:
-        energies = survey.line_energies(ridges.filled(image, in_view), _within(region, overview, in_view))
-        polarity = survey.polarity_of(energies) if polarity == "auto" else polarity
-        diameter = diameter or overview.pixel * survey.main_diameter(energies, polarity)
+    def seen_on(grid: Grid) -> tuple[Array, Array]:
+        """The image continued past its field of view, and the part to search."""
+        in_view = grid.from_grid(overview, view) > 0.5
+        if not in_view.all():
+            in_view = ndimage.binary_erosion(in_view, iterations=RIM, border_value=1)
+        return ridges.filled(grid.image(), in_view), _within(region, grid, in_view)
 
-    finest, wanted = _grid_of_at_most(scan, MOST_PIXELS), diameter / WORKING_DIAMETER
+    polarity, diameter, grid = settings.polarity, settings.largest_diameter_mm, overview
+    while polarity == "auto" or diameter == 0:
+        image, inside = seen_on(grid)
+        found = survey.Survey(image, inside)
+        likely = found.polarity if polarity == "auto" else polarity
+        pixels = found.main_diameter(likely)
+        if diameter or pixels > 1.12 * survey.PROBE_DIAMETER or grid.pixel < 1.3 * finest.pixel:
+            polarity, diameter = likely, diameter or pixels * grid.pixel
+        grid = Grid(scan, max(grid.pixel / 2, finest.pixel))  # the vessels may be thinner than this grid can tell
+
+    wanted = diameter / WORKING_DIAMETER
     grid = finest if wanted < 1.15 * finest.pixel else Grid(scan, wanted)  # a slight reduction would only blur
     _checked(grid, f" for vessels {diameter:.3g} mm wide")
     notes: tuple[str, ...] = ()
     if finest.pixel > 1.15 * max(wanted, _finest_spacing(scan)):
         notes = (f"The image was reduced to pixels of {grid.pixel:.3g} mm. Crop it to find thinner vessels.",)
-    if grid.pixel != overview.pixel:
-        image, in_view = grid.image(), grid.from_grid(overview, in_view) > 0.5
-    if not in_view.all():
-        in_view = ndimage.binary_erosion(in_view, iterations=RIM, border_value=1)
-    inside = _within(region, grid, in_view)
-    return Prepared(grid, ridges.flattened(image, in_view, polarity), inside, polarity, diameter, notes)
+    image, inside = seen_on(grid)
+    return Prepared(grid, ridges.flattened(image, polarity), inside, polarity, diameter, notes)
 
 
 def _finest_spacing(scan: Scan) -> float:

@@ -13,19 +13,30 @@ from ..progress import Progress
 from .grid import enlarged
 from .lines import LineShape, directions, find_lines, normals
 
-SHAPES = {
-    2: [LineShape(b, s, n, 0.5, 0.3, 12) for b, s, n in ((0.6, 2, 3.5), (1, 3, 4), (1.6, 4, 5), (2.4, 6, 6))],
-    3: [LineShape(b, s, n, 0.7, 0.3, 24) for b, s, n in ((0.7, 2.2, 1.5), (1.2, 3.6, 2), (2.2, 6.2, 2.5))],
+# Coarse to fine, each with the weight of its score.
+SCALES = {
+    2: (
+        (LineShape(2.3, 6.0, 6.0, 0.5, 0.3, 12), 0.85),
+        (LineShape(1.6, 4.2, 5.0, 0.5, 0.3, 12), 0.95),
+        (LineShape(1.1, 3.2, 4.5, 0.5, 0.3, 12), 1.0),
+        (LineShape(0.65, 2.1, 3.5, 0.5, 0.3, 12), 1.0),
+    ),
+    3: (
+        (LineShape(2.2, 6.2, 2.5, 0.6, 0.2, 20), 1.0),
+        (LineShape(1.3, 3.8, 2.0, 0.7, 0.3, 20), 1.0),
+        (LineShape(0.7, 2.2, 1.5, 0.7, 0.3, 20), 1.0),
+    ),
 }
-BACKGROUND_WINDOW = {2: (3, 9), 3: (5, 5)}  # stride and size of a median, together three main vessels wide
+BACKGROUND_WINDOW = {2: (3, 7), 3: (5, 5)}  # stride and size of a median, together three main vessels wide
+FAINTEST = {2: 0.01, 3: 0.04}  # the noise level is at least this share of the main vessels' contrast
 NOISE_BLOCK = 16
 LOCAL_SHARE = 0.7  # of the noise level that is taken from nearby; the rest is the whole image's
-FAINTEST = {2: 0.015, 3: 0.04}  # the noise level is at least this share of the main vessels' contrast
-SHEEN_LIMIT = 1.2  # in noise levels
+NOISE_RANGE = (0.5, 2.5)  # of a block's noise level, in the image's own
+INNER_DETAIL = 0.2  # share of a wide vessel's contrast that counts as noise for the thin lines inside it
+REFLEX_WIDTH = 5
 RIDGE_WIDTH = 1.1
 NO_EVIDENCE = 1.1  # a line's score, in noise levels, that says nothing for a vessel
 FULL_EVIDENCE = 1.5
-SCALE_WEIGHTS = (1, 1, 1, 1)
 
 
 class Ridges(NamedTuple):
@@ -40,23 +51,20 @@ def filled(image: Array, inside: Array) -> Array:
     """With the picture continued smoothly past its field of view, so that the rim is no edge."""
     if inside.all():
         return image
-    stride = 3
-    coarse = (slice(None, None, stride),) * image.ndim
-    weight = ndimage.gaussian_filter(inside[coarse].astype(np.float32), 1.0)
-    mean = ndimage.gaussian_filter((image * inside)[coarse], 1.0) / np.maximum(weight, 1e-6)
-    nearest = ndimage.distance_transform_edt(weight < 0.3 * weight.max(), return_distances=False, return_indices=True)
-    return np.where(inside, image, enlarged(mean[tuple(nearest)], image.shape, stride))
+    weight = ndimage.gaussian_filter(inside.astype(np.float32), 1.0, truncate=2)
+    mean = ndimage.gaussian_filter(image * inside, 1.0, truncate=2) / np.maximum(weight, 1e-6)
+    nearest = ndimage.distance_transform_edt(~inside, return_distances=False, return_indices=True)
+    return np.where(inside, image, mean[tuple(nearest)])
 
 
-def flattened(image: Array, inside: Array, polarity: str) -> Array:
+def flattened(image: Array, polarity: str) -> Array:
     """Vessels bright, on a background of zero."""
-    image = filled(image, inside)
     if polarity == "dark":  # vessels absorb a share of the light
         image = image - min(image.min(), 0)
-        image = -np.log(image + 0.05 * image.mean() + np.float32(1e-20))
+        image = -np.log(image + 0.5 * image.mean() + np.float32(1e-20))
     stride, size = BACKGROUND_WINDOW[image.ndim]
     coarse = ndimage.gaussian_filter(image, 1.0, truncate=2)[(slice(None, None, stride),) * image.ndim]
-    return image - enlarged(ndimage.gaussian_filter(ndimage.median_filter(coarse, size), 1.0), image.shape, stride)
+    return image - enlarged(ndimage.gaussian_filter(ndimage.median_filter(coarse, size), 0.5), image.shape, stride)
 
 
 def main_contrast(contrast: Array, inside: Array) -> float:
@@ -85,35 +93,41 @@ def _local_noise(plain: Array, inside: Array) -> Array:
     # A volume may be blanked outside the organ, or everywhere but in its vessels.
     noisy = (spread > 1e-3 * spread.max()) & (weight > 0.5 * weight.max())
     usual = np.median(spread[noisy]) if noisy.sum() > 0.1 * (weight > 0.5 * weight.max()).sum() else 0.0
-    spread = np.clip(spread, 0.5 * usual, NOISE_CAP * usual)
-    local = np.exp(
-        ndimage.gaussian_filter(np.log(spread + 1e-30) * weight, NOISE_BLUR)
-        / ndimage.gaussian_filter(weight, NOISE_BLUR)
-    )
+    log_spread = np.log(np.clip(spread, *np.multiply(NOISE_RANGE, usual)) + 1e-30)
+    local = np.exp(ndimage.gaussian_filter(log_spread * weight, 0.9) / ndimage.gaussian_filter(weight, 0.9))
     return enlarged(local**LOCAL_SHARE * usual ** (1 - LOCAL_SHARE), inside.shape, NOISE_BLOCK, NOISE_BLOCK / 2 - 1)
 
 
-NOISE_CAP = 2.5
-NOISE_BLUR = 1.2
+def _without_sheen(flat: Array, inside: Array) -> Array:
+    """Exudates and reflexes, negative here, must neither make a ridge beside them nor split a vessel in two."""
+    limit = np.float32(noise_level(flat, inside))
+    flat = np.where(flat < 0, limit * np.tanh(flat / limit), flat)
+    if flat.ndim == 3:
+        return flat
+    smooth = ndimage.gaussian_filter(flat, 1.0)
+    groove = ndimage.grey_closing(smooth, REFLEX_WIDTH) - smooth
+    return flat + np.clip(10 * smooth, 0, groove)  # a gap between two vessels goes down to the background
 
 
 def find_ridges(flat: Array, inside: Array, progress: Progress) -> Ridges:
     """Crests of the best line score over all directions and scales."""
-    # What is darker than the background (an exudate or a reflex, before inversion) must not make a ridge beside it.
-    limit = np.float32(SHEEN_LIMIT * noise_level(flat, inside))
-    flat = np.where(flat < 0, limit * np.tanh(flat / limit), flat)
+    flat = _without_sheen(flat, inside)
     least_noise = FAINTEST[flat.ndim] * main_contrast(flat, inside)
     best, direction = np.zeros(flat.shape, np.float32), np.zeros(flat.shape, np.uint8)
-    shapes = SHAPES[flat.ndim]
-    for done, shape in enumerate(shapes):
-        progress(done / len(shapes), "Finding ridges")
+    scales, contrasts = SCALES[flat.ndim], []
+    for done, (shape, weight) in enumerate(scales):
+        progress(done / len(scales), "Finding ridges")
         lines = find_lines(flat, shape)
-        score = SCALE_WEIGHTS[done] * lines.contrast / np.maximum(_local_noise(lines.plain, inside), least_noise)
+        noise = np.maximum(_local_noise(lines.plain, inside), least_noise)
+        if wider := [contrast for blur, contrast in contrasts if blur > 1.6 * shape.blur]:
+            noise = np.sqrt(noise**2 + (INNER_DETAIL * np.max(wider, axis=0, initial=0)) ** 2)
+        contrasts.append((shape.blur, lines.contrast))
+        score = weight * lines.contrast / noise
         np.copyto(direction, lines.direction, where=score > best)
         np.maximum(best, score, out=best)
     best = ndimage.gaussian_filter(best, 0.6)
     pixels = np.argwhere((best > 0.8) & inside)
-    return _crests(best, pixels, directions(flat.ndim, shapes[0].directions)[direction[tuple(pixels.T)]])
+    return _crests(best, pixels, directions(flat.ndim, shape.directions)[direction[tuple(pixels.T)]])
 
 
 def _crests(score: Array, pixels: Array, axes: Array) -> Ridges:

@@ -100,8 +100,8 @@ def _draw_panel(sheet: Sheet, corner: tuple[int, int], view: _View, forest: Fore
         ends = pixels[links[(colours[links[:, 0]] == colour) & (weights == weight)]]
         lifted = np.concatenate([ends, np.full((len(ends), 1, 2), np.nan)], axis=1).reshape(-1, 2)
         sheet.line(lifted, str(colour), 0.5 + 0.7 * weight, solid_capstyle="round")
-    if corner[0] == MARGIN and len(pixels):
-        sheet.ring(pixels[forest.parents < 0], "white", 9)
+    for root in pixels[forest.parents < 0] if corner[0] == MARGIN else ():
+        sheet.ring(root, "white", 9)
     if view.letters:
         rows, columns = view.grey.shape
         sheet.letters(corner[0] + 14, corner[1] + rows / 2, view.letters[0])
