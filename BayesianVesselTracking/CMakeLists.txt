@@ -55,12 +55,25 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/cli/arguments.py
   bayesvessel/cli/demo.py
   bayesvessel/cli/findings.py
+  bayesvessel/cli/forest.py
   bayesvessel/cli/settings.py
   bayesvessel/cli/terminal.py
   bayesvessel/cli/track.py
   bayesvessel/errors.py
   bayesvessel/forest/__init__.py
+  bayesvessel/forest/branches.py
+  bayesvessel/forest/calibre.py
+  bayesvessel/forest/chains.py
+  bayesvessel/forest/features.py
+  bayesvessel/forest/grid.py
+  bayesvessel/forest/inference.py
+  bayesvessel/forest/lines.py
+  bayesvessel/forest/models.py
+  bayesvessel/forest/posterior.py
+  bayesvessel/forest/preparation.py
   bayesvessel/forest/result.py
+  bayesvessel/forest/ridges.py
+  bayesvessel/forest/sample.py
   bayesvessel/forest/sampler/__init__.py
   bayesvessel/forest/sampler/likelihood.py
   bayesvessel/forest/sampler/moves.py
@@ -69,8 +82,11 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/forest/sampler/state.py
   bayesvessel/forest/sampler/stepping.py
   bayesvessel/forest/settings.py
+  bayesvessel/forest/start.py
+  bayesvessel/forest/survey.py
   bayesvessel/forest/topology.py
   bayesvessel/io/__init__.py
+  bayesvessel/io/archive.py
   bayesvessel/io/bundle.py
   bayesvessel/io/curves.py
   bayesvessel/io/dicom/__init__.py
@@ -84,6 +100,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/io/dicom/stacks.py
   bayesvessel/io/dicom_export.py
   bayesvessel/io/failures.py
+  bayesvessel/io/forest_files.py
   bayesvessel/io/images.py
   bayesvessel/io/itk_files.py
   bayesvessel/io/limits.py
@@ -91,6 +108,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/io/lumen_table.py
   bayesvessel/io/nifti.py
   bayesvessel/io/points.py
+  bayesvessel/io/polylines.py
   bayesvessel/io/report.py
   bayesvessel/io/result.py
   bayesvessel/io/safe_output.py
@@ -116,11 +134,13 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/lumen/shape.py
   bayesvessel/lumen/stenosis.py
   bayesvessel/lumen/surroundings.py
+  bayesvessel/lumen/survey.py
   bayesvessel/lumen/view.py
   bayesvessel/lumen/wall_fit.py
   bayesvessel/phantom.py
   bayesvessel/pictures/__init__.py
   bayesvessel/pictures/cpr.py
+  bayesvessel/pictures/forest.py
   bayesvessel/pictures/overview.py
   bayesvessel/pictures/projection.py
   bayesvessel/pictures/sheet.py

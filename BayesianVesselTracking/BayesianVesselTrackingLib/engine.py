@@ -34,7 +34,7 @@ class Engine:
         """Advance the running job and catch up with the scene. It never waits; the panel calls it from a timer."""
         if self.scene.IsBatchProcessing():
             return
-        self.review.close_if_gone()
+        self.review.poll()
         self.jobs.step()
         if not self.busy:
             self.scans.tidy()

@@ -27,7 +27,7 @@ def run_self_test(logic: Logic, say: Callable[[str], object] = print) -> None:
     off = np.linalg.norm(points[:, None] - truth.truth.points, axis=2).min(axis=1)
     check(len(points) > 300 and np.median(off) < 0.5, "The curve follows the demo's carotid.")
     check(voxels_of(vessel.label_map).any(), "The label map holds the tube.")
-    percent = vessel.stenosis and vessel.stenosis.nascet_percent
+    percent = vessel.stenosis.nascet_percent if vessel.stenosis else None
     check(percent is not None and abs(percent - truth.nascet_percent) < 10, "The grade is the demo's.")
 
     logic.review.enter_layout()

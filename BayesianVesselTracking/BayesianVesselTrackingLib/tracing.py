@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -20,7 +21,7 @@ from .engine import Engine
 from .jobs import operation
 from .nodes import geometry, vessel_parts
 from .nodes.curve import curve_points
-from .nodes.record import check_unchanged, scan_version
+from .nodes.record import Outdated, check_unchanged, scan_version
 from .nodes.scene import Node, Scene, is_in
 from .nodes.vessel import Markers, Snapshot, Vessel
 from .worker import packages, tasks
@@ -49,7 +50,7 @@ class Tracing(Engine):
                     self._vessels[state] = vessel
                 except InputError as error:
                     self._unreadable[state] = str(error)
-        return [vessel for state in states if (vessel := self._vessels.get(state)) and vessel.exists]
+        return [self._vessels[state] for state in states if state in self._vessels and self._vessels[state].exists]
 
     @property
     def unreadable(self) -> list[str]:
@@ -129,17 +130,12 @@ class Tracing(Engine):
     @operation("Measuring")
     def measure(self, vessel: Vessel) -> Steps[None]:
         """Measure a vessel whose curve or scan has changed. `poll` and `wait` do this by themselves."""
-        vessel.notice_changes()
-        if vessel.is_current:
-            return
-        scan_changed, earlier = vessel.scan_change()[0], vessel.measured.track
-        if not (vessel.is_edited or scan_changed):
-            yield from self._restore(vessel, vessel.measured)
-            return
-        fit = self._correction("fit_curve", geometry.control_points(vessel.curve), None if scan_changed else earlier)
-        yield from self._change(vessel, fit, undoable=not scan_changed)
-        if scan_changed:
-            vessel.earlier, vessel.later = [], []
+        while True:
+            vessel.notice_changes()
+            if vessel.is_current:
+                return
+            with contextlib.suppress(Outdated):  # edited again meanwhile
+                yield from self._measure_again(vessel)
 
     @operation("Undoing")
     def undo(self, vessel: Vessel) -> Steps[None]:
@@ -229,12 +225,21 @@ class Tracing(Engine):
         self._tried.pop(vessel, None)
         return findings
 
-    def _change(self, vessel: Vessel, find: Callable[[SharedScan], Steps[Track]], undoable: bool = True) -> Steps[None]:
+    def _change(self, vessel: Vessel, find: Callable[[SharedScan], Steps[Track]]) -> Steps[None]:
         packages.require(packages.FOR_KERNELS)
         findings = yield from self._examined(vessel, find)
-        if undoable:
-            vessel.earlier, vessel.later = [*vessel.earlier, vessel.measured][-MOST_UNDO_STEPS:], []
+        vessel.earlier, vessel.later = [*vessel.earlier, vessel.measured][-MOST_UNDO_STEPS:], []
         vessel.show(findings, vessel.markers_on(findings.track))
+
+    def _measure_again(self, vessel: Vessel) -> Steps[None]:
+        points, earlier = geometry.control_points(vessel.curve), vessel.measured
+        if vessel.scan_change()[0]:
+            yield from self._change(vessel, lambda shared: self.worker.call(tasks.refit, shared, points, earlier.track))
+            vessel.earlier, vessel.later = [], []  # they were measured on the scan as it was
+        elif vessel.is_edited:
+            yield from self._change(vessel, self._correction("fit_curve", points, earlier.track))
+        else:
+            yield from self._restore(vessel, earlier)
 
     def _restore(self, vessel: Vessel, snapshot: Snapshot) -> Steps[None]:
         vessel.show((yield from self._examined(vessel, given(snapshot.track), snapshot.lumen)), snapshot.markers)

@@ -8,7 +8,7 @@ from types import ModuleType, SimpleNamespace
 
 import slicer
 import vtk
-from PyQt5 import QtCore, QtGui, QtWidgets
+from PyQt5 import QtCore, QtGui, QtWidgets, sip
 
 from . import widgets
 from .mrml import BareScene, SliceView, View
@@ -75,7 +75,7 @@ class Application(BareScene):
         self._layout_logic = slicer.vtkMRMLLayoutLogic()
         self._layout_logic.SetMRMLScene(self.scene)
         self.layout = self._layout_logic.GetLayoutNode()
-        self.layout.AddObserver(vtk.vtkCommand.ModifiedEvent, lambda *_: self._make_views(), -1.0)
+        self._layout_tag = self.layout.AddObserver(vtk.vtkCommand.ModifiedEvent, lambda *_: self._make_views(), -1.0)
         self.layout.SetViewArrangement(self.layout.SlicerLayoutConventionalView)
 
         self.app = _App()
@@ -132,13 +132,17 @@ class Application(BareScene):
 
     def close(self):
         self.widget.cleanup()
-        self.frame.close()
-        self.layout.RemoveObservers(vtk.vtkCommand.ModifiedEvent)
+        for selector in self.frame.findChildren(widgets.qMRMLNodeComboBox):
+            selector.let_go()
+        sip.delete(self.frame)
+        self.layout.RemoveObserver(self._layout_tag)
         for view in self.views.values():
             view.close()
 
     def sliceWidget(self, name):
-        view = SimpleNamespace(interactor=lambda: self.views[name].interactor)
+        view = SimpleNamespace(
+            interactor=lambda: self.views[name].interactor, interactorObserver=lambda: self.views[name].style
+        )
         return SimpleNamespace(sliceView=lambda: view) if name in self.views else None
 
     @property

@@ -87,10 +87,10 @@ class SliceView(View):
         self._image.GetProperty().SetDisplayLocationToBackground()
         self.renderer.AddViewProp(self._image)
         self.renderer.GetActiveCamera().ParallelProjectionOn()
-        self._style = slicer.vtkMRMLSliceViewInteractorStyle()
-        self._style.SetSliceLogic(self.logic)
-        self._style.SetDisplayableManagers(self.managers)
-        self._style.SetInteractor(self.interactor)
+        self.style = slicer.vtkMRMLSliceViewInteractorStyle()
+        self.style.SetSliceLogic(self.logic)
+        self.style.SetDisplayableManagers(self.managers)
+        self.style.SetInteractor(self.interactor)
         self.resize(300, 600 if "CPR" in node.GetLayoutName() else 300)
 
     def resize(self, width, height):

@@ -113,9 +113,13 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
 
     def setMRMLScene(self, scene):
         self._scene = scene
-        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent):
-            scene.AddObserver(event, lambda *_: self._list())
+        events = (scene.NodeAddedEvent, scene.NodeRemovedEvent)
+        self._tags = [scene.AddObserver(event, lambda *_: self._list()) for event in events]
         self._list()
+
+    def let_go(self):
+        for tag in self._tags:
+            self._scene.RemoveObserver(tag)
 
     def currentNode(self):
         return self._current

@@ -73,10 +73,10 @@ def write_radii(curve: Node, radii: Array) -> None:
 
 def keep_radii_in_step(curve: Node, track: Track) -> None:
     """Slicer does not add or delete a control point's radius with the point."""
-    points, measurement = control_points(curve), curve.GetMeasurement("Radius")
+    measurement = curve.GetMeasurement("Radius")
     values = measurement and measurement.GetControlPointValues()
-    if values is None or values.GetNumberOfTuples() != len(points):
-        write_radii(curve, track.radii[KDTree(track.points).query(points)[1]])
+    if values is None or values.GetNumberOfTuples() != curve.GetNumberOfControlPoints():
+        write_radii(curve, track.radii[KDTree(track.points).query(control_points(curve))[1]])
 
 
 def pulled(points: Array, index: int, to: Array) -> Array:
@@ -93,6 +93,7 @@ class CurveEdits:
     def __init__(self, curve: Node, edited: Callable[[], object]) -> None:
         self._curve, self._edited = curve, edited
         self._drag: tuple[Array, Array] | None = None  # the points when it began, and as last seen
+        self.count = 0
         self._observers = Observers()
         self._observers.add(curve, EDIT_EVENTS, self._on_edit, priority=1)  # before the views redraw
         self._observers.add(curve, [_MARKUPS.PointStartInteractionEvent], self._on_grab)
@@ -112,6 +113,7 @@ class CurveEdits:
         self._drag = None
 
     def _on_edit(self) -> None:
+        self.count += 1
         if self._drag is not None:
             (start, seen), now = self._drag, control_points(self._curve)
             if len(now) != len(start):
@@ -119,4 +121,5 @@ class CurveEdits:
             elif len(moved := np.flatnonzero(np.abs(now - seen).max(axis=1) > 1e-3)) == 1:
                 self._drag = start, pulled(start, moved[0], now[moved[0]])
                 set_control_points(self._curve, self._drag[1])
+                self.count += 1  # VTK does not call an observer for the changes that it makes itself
         self._edited()

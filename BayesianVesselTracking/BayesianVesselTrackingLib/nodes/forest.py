@@ -9,10 +9,11 @@ import numpy as np
 import slicer
 
 from bayesvessel.forest.result import Forest
+from bayesvessel.io.forest_files import VESSEL_LABEL, forest_polydata, load_forest
 from bayesvessel.scan import Scan
 
 from . import vessel_parts
-from .geometry import polylines
+from .geometry import lines_of
 from .record import Record
 from .scene import Node
 from .volumes import set_label_colours, write_scan
@@ -67,24 +68,20 @@ class SceneForest(Record):
         self.set("cleared", stale)
         if stale:
             vessel_parts.clear(self)
-            self.model.SetAndObservePolyData(polylines([]))
+            self.model.SetAndObservePolyData(lines_of([]))
         else:
             self._show(self.load(_read))
         return True
 
     def _show(self, forest: Forest) -> None:
-        from bayesvessel.io.forest_files import forest_polydata
-
         def set_up(node: Node) -> None:
-            set_label_colours(self.scene, node, "Vascular forest", [(1, "Vessel", (0.9, 0.3, 0.25))], opacity=0.4)
+            set_label_colours(self.scene, node, "Vascular forest", [VESSEL_LABEL], opacity=0.4)
 
         self.model.SetAndObservePolyData(forest_polydata(forest))
         write_scan(self.make_part(LABELS, "vtkMRMLLabelMapVolumeNode", set_up), forest.label_map())
 
 
 def _read(archive: bytes) -> Forest:
-    from bayesvessel.io.forest_files import load_forest
-
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "forest.npz").write_bytes(archive)
         return load_forest(path)

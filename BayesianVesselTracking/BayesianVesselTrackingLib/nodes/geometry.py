@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +13,7 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from bayesvessel.arrays import Array
 from bayesvessel.errors import InputError
+from bayesvessel.io.polylines import polylines
 
 from ..worker.shared_scan import Warp, lattice
 from .scene import Node
@@ -33,16 +35,11 @@ def from_vtk_points(points: Any) -> Array:
     return vtk_to_numpy(points.GetData()).astype(float)
 
 
-def polylines(lines: Iterable[Array]) -> Any:
+def lines_of(lines: Iterable[Array]) -> Any:
+    """Polydata with a line through each array of points."""
     parts = [np.empty((0, 3)), *lines]
-    cells, first = vtk.vtkCellArray(), 0
-    for line in parts[1:]:
-        cells.InsertNextCell(len(line), range(first, first + len(line)))
-        first += len(line)
-    result = vtk.vtkPolyData()
-    result.SetPoints(to_vtk_points(np.concatenate(parts)))
-    result.SetLines(cells)
-    return result
+    ends = np.cumsum([len(part) for part in parts])
+    return polylines(np.concatenate(parts), [range(*pair) for pair in itertools.pairwise(ends)], {})
 
 
 def control_points(markups: Node) -> Array:

@@ -20,7 +20,7 @@ from .scene import MODULE_NAME, ROLE, Node, Scene, add_node, is_in, nodes_of_cla
 from .volumes import content_time, voxels_of
 
 FORMAT = 1
-SAME_PLACE_MM = 0.02  # above the error of a non-linear transform's inverse, far below a voxel
+SAME_PLACE_MM = 0.1  # well below a voxel; a grid transform is not quite the same once Slicer has saved and read it
 FINGERPRINT_MARGIN_VOXELS = 10
 Loaded = TypeVar("Loaded")
 
@@ -140,8 +140,15 @@ class Record:
         hierarchy, folder = self.scene.GetSubjectHierarchyNode(), self.folder
         for node in [*map(self.part, (*self.OTHER_PARTS, self.MAIN_PART)), self.state]:
             remove_node(self.scene, node)
-        if folder and hierarchy.GetNumberOfItemChildren(folder) == 0:
-            hierarchy.RemoveItem(folder)
+        if folder:
+            children: list[int] = []
+            hierarchy.GetItemChildren(folder, children)
+            # What the user has put into the folder stays. Without the application, removed nodes leave empty items.
+            nodes = [hierarchy.GetItemDataNode(child) for child in children]
+            if not any(is_in(self.scene, node) for node in nodes) and not any(
+                map(hierarchy.GetNumberOfItemChildren, children)
+            ):
+                hierarchy.RemoveItem(folder, False, True)
 
     def get(self, key: str, default: Any = None) -> Any:
         return json.loads(text) if (text := self.state.GetParameter(key)) else default
@@ -189,5 +196,5 @@ def _fingerprint(volume: Node, anchors: Array) -> list[int]:
         near = np.rint([anchors.min(axis=0), anchors.max(axis=0)]).astype(int)[:, ::-1]
         low, high = np.maximum(near + np.array([[-1], [1]]) * FINGERPRINT_MARGIN_VOXELS, 0)
         for plane in voxels[tuple(map(slice, low, high))]:
-            checksum = zlib.crc32(np.ascontiguousarray(plane), checksum)
+            checksum = zlib.crc32(plane.tobytes(), checksum)
     return [*voxels.shape, checksum]

@@ -34,6 +34,13 @@ class Snapshot(NamedTuple):
     markers: Markers
 
 
+def _read(archive: bytes) -> tuple[Track, Lumen]:
+    result = result_from_bytes(archive, "A vessel in this scene")
+    if result.lumen is None:
+        raise InputError("A vessel in this scene has lost its lumen.")
+    return result.track, result.lumen
+
+
 class Vessel(Record):
     """`curve` is its markups curve. `track` and `stenosis` are None from an edit until it has been measured."""
 
@@ -48,6 +55,7 @@ class Vessel(Record):
         self._changed = changed
         self._writing = False
         self._grade: tuple[object, Stenosis] | None = None
+        self._edited: tuple[object, bool] = (None, False)
         self.edits = CurveEdits(self.curve, self.notice_changes)
 
     @classmethod
@@ -88,15 +96,17 @@ class Vessel(Record):
     @property
     def measured(self) -> Snapshot:
         """As it was last measured, whatever has happened since."""
-        track, lumen = self.load(lambda data: ((result := result_from_bytes(data)).track, result.lumen))
+        track, lumen = self.load(_read)
         narrowest, reference = self.get("markers", (None, None))
         return Snapshot(track, lumen, (narrowest, reference))
 
     @property
     def is_edited(self) -> bool:
-        points, measured = control_points(self.curve), self.measured.track.points
-        tolerance = SAME_PLACE_MM if self.curve.GetParentTransformNode() else 1e-4
-        return points.shape != measured.shape or bool(np.abs(points - measured).max() > tolerance)
+        if self._edited[0] != (key := (self.revision, self.edits.count)):
+            points, measured = control_points(self.curve), self.measured.track.points
+            tolerance = SAME_PLACE_MM if self.curve.GetParentTransformNode() else 1e-4
+            self._edited = key, points.shape != measured.shape or bool(np.abs(points - measured).max() > tolerance)
+        return self._edited[1]
 
     @property
     def is_current(self) -> bool:

@@ -16,7 +16,7 @@ from bayesvessel.scan import Scan
 from bayesvessel.tracking.probability import TUBE_LABELS
 
 from ..worker.tasks import Findings
-from .geometry import polylines
+from .geometry import lines_of
 from .record import Record
 from .scene import Colour, Node
 from .volumes import set_label_colours, set_window, write_scan
@@ -67,7 +67,7 @@ def clear(record: Record) -> None:
         if node.IsA("vtkMRMLVolumeNode"):
             slicer.util.updateVolumeFromArray(node, np.zeros((1, 1, 1), np.uint8))
         elif node.IsA("vtkMRMLModelNode"):
-            node.SetAndObservePolyData(polylines([]))
+            node.SetAndObservePolyData(lines_of([]))
         else:
             _remove_own_segments(node)
 
@@ -106,7 +106,7 @@ def _sleeves(track: Track) -> Any:
         np.flatnonzero((track.arc_length >= start - margin) & (track.arc_length <= stop + margin))
         for start, stop in track.doubtful_stretches()
     ]
-    lines = polylines(track.points[stretch] for stretch in stretches)
+    lines = lines_of(track.points[stretch] for stretch in stretches)
     if not stretches:
         return lines
     lines.GetPointData().SetScalars(numpy_to_vtk(track.radii[np.concatenate(stretches)] + DOUBT_SLEEVE_MM, deep=True))

@@ -14,7 +14,6 @@ from bayesvessel.errors import Cancelled, InputError
 
 from ..jobs import Job
 from ..logic import Logic
-from ..nodes.record import Outdated
 from ..nodes.scene import Signal
 from ..views.picker import Picker
 from ..worker import packages
@@ -124,13 +123,12 @@ class Actions:
         elif isinstance(job.error, packages.PackagesMissing) and start is not None and self.may_install():
             self.run(self.logic.install_packages.start, lambda _: self.run(start, then))
         else:
-            self._report(job.error, asked_for=start is not None)
+            self._report(job.error)
         self.changed.emit()
 
-    def _report(self, error: Exception, asked_for: bool) -> None:
+    def _report(self, error: Exception) -> None:
         if isinstance(error, Cancelled):
-            if asked_for or not isinstance(error, Outdated):  # an edit that overtook another is measured next
-                self.tell(str(error))
+            self.tell(str(error))
         elif isinstance(error, InputError):
             self.tell(str(error), failed=True)
         else:

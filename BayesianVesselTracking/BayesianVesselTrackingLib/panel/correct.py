@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from functools import partial
 
-from bayesvessel.polyline import nearest_index
-
 from . import widgets
 from .actions import Actions
 from .section import Section
@@ -44,7 +42,7 @@ class CorrectSection(Section):
 
     def refresh(self) -> None:
         vessel = self.vessel
-        track = vessel and vessel.track
+        track = vessel.track if vessel else None
         self.box.enabled = vessel is not None and not self.logic.busy
         self.undo.enabled = vessel is not None and (bool(vessel.earlier) or track is None)
         self.redo.enabled = vessel is not None and bool(vessel.later) and track is not None
@@ -53,7 +51,7 @@ class CorrectSection(Section):
             button.visible = offered
             if track is not None and offered:
                 other = track.alternatives[index]
-                at = track.arc_length[nearest_index(track.points, other.fork)]
+                at = track.position_of(other.fork)
                 button.text = f"Take the other branch at {at:.0f} mm ({other.probability:.0%})"
 
     def _is_first(self, end: str) -> bool:

@@ -47,7 +47,7 @@ class StenosisSection(Section):
 
     def refresh(self) -> None:
         vessel = self.vessel
-        stenosis = vessel and vessel.stenosis
+        stenosis = vessel.stenosis if vessel else None
         self.box.enabled = stenosis is not None
         widgets.say(self.figures, _figures(stenosis) if stenosis else "")
         if vessel is not None and stenosis is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import slicer
@@ -32,7 +33,8 @@ class ReviewSection(Section):
         self.form.addRow("Position", self.position)
         self.sliders = {}
         for name, rule in rules.items():
-            self.sliders[name] = slider = widgets.slider(*rule["range"], rule["unit"], rule["meaning"])
+            low, high = rule["range"]
+            self.sliders[name] = slider = widgets.slider(low, high, rule["unit"], rule["meaning"])
             self.form.addRow({"angle": "Rotation", "slab": "Slab MIP"}.get(name, name.capitalize()), slider)
             actions.on(slider, "valueChanged(double)", lambda value, name=name: self.review.set(**{name: value}))
         actions.on(self.kind, "currentIndexChanged(int)", lambda index: self.review.set(kind=list(KINDS)[index]))
@@ -80,7 +82,9 @@ class ReviewSection(Section):
         self._attached = True
         if (manager := slicer.app.layoutManager()) is None:
             return
-        interactor = manager.sliceWidget(views.CPR).sliceView().interactor()
+        cpr = manager.sliceWidget(views.CPR).sliceView()
+        interactor, mouse = cpr.interactor(), cpr.interactorObserver()
+        mouse.SetActionEnabled(mouse.BrowseSlice, False)
         for event, held in (
             ("LeftButtonPressEvent", True),
             ("MouseMoveEvent", None),
@@ -88,7 +92,7 @@ class ReviewSection(Section):
         ):
             # Ahead of Slicer's own observer, which may swallow the event.
             self._clicks.add(
-                interactor, [getattr(vtk.vtkCommand, event)], lambda held=held: self._on_mouse(interactor, held), 1.0
+                interactor, [getattr(vtk.vtkCommand, event)], partial(self._on_mouse, interactor, held), 1.0
             )
         for plot in map(manager.plotWidget, range(manager.plotViewCount)):
             if plot.mrmlPlotViewNode() is self.review.plot.view:

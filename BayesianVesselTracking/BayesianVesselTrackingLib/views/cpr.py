@@ -11,13 +11,11 @@ from functools import partial
 
 import numpy as np
 import slicer
-import vtk
 from numpy.typing import ArrayLike
 
 from bayesvessel.arrays import Array
 from bayesvessel.centerline import Track
 from bayesvessel.lumen.stenosis import Stenosis
-from bayesvessel.polyline import nearest_index
 from bayesvessel.reformat import Frames, straightened, stretched
 from bayesvessel.reformat.curved import CurvedReformat
 from bayesvessel.reformat.surface import Source
@@ -51,7 +49,6 @@ class CprView:
         self._scene, self._marker_dragged = scene, marker_dragged
         self._nodes = Overlays(scene)
         self._observers = Observers()
-        self._pinned: Node = None
         self._held_marker: str | None = None
         self.reformat: CurvedReformat | None = None
 
@@ -82,9 +79,13 @@ class CprView:
         layout.aim(view, CENTRE, RIGHT, UP)
         layout.fit(view, columns * self.reformat.pixel, 1.16 * rows * self.reformat.pixel)
         view.SetRulerType(view.RulerTypeThin)
-        if self._pinned is not view:
-            self._pinned = view
-            self._observers.add(view, [vtk.vtkCommand.ModifiedEvent], self._pin)
+
+    def keep_in_plane(self) -> None:
+        """Turning the view, or moving it off the CPR's one slice, would only lose the CPR."""
+        if (view := self._view) is not None and self.reformat is not None:
+            matrix = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3]
+            if not np.allclose([*matrix.T[:2].ravel(), matrix[2, 3] - CENTRE[2]], [*RIGHT, *UP, 0], atol=1e-4):
+                self.fit()
 
     def holds(self, point: Array) -> bool:
         """Whether a point was placed in the CPR view, and so is no point of the world."""
@@ -128,7 +129,7 @@ class CprView:
                     (reason.value, self.beside(end, -MARK_TO_MM) + UP * (0.005 if upper else -0.03) * track.length)
                 )
             for other in track.alternatives:
-                texts.append(("fork", self.beside(track.arc_length[nearest_index(track.points, other.fork)], -18)))
+                texts.append(("fork", self.beside(track.position_of(other.fork), -18)))
         self._nodes.lines(view, "doubt", DOUBT_COLOUR, bars, width=4)
         self._nodes.text(view, "notes", WHITE, texts)
 
@@ -158,7 +159,7 @@ class CprView:
         self._observers.clear()
         layout.show_alone(self._scene, layout.CPR, None)
         self._nodes.clear()
-        self.reformat = self._pinned = self._held_marker = None
+        self.reformat = self._held_marker = None
 
     def _hold(self, name: str) -> None:
         self._held_marker = name
@@ -168,12 +169,6 @@ class CprView:
             self._held_marker = None if released else name
             for point in control_points(self.marker(name)):
                 self._marker_dragged(name, self.position_of(point))
-
-    def _pin(self) -> None:
-        """Scrolling or turning the view would only lose the CPR's one slice."""
-        matrix = slicer.util.arrayFromVTKMatrix(self._pinned.GetSliceToRAS())[:3]
-        if not np.allclose([*matrix.T[:2].ravel(), matrix[2, 3] - CENTRE[2]], [*RIGHT, *UP, 0], atol=1e-4):
-            layout.aim(self._pinned, CENTRE, RIGHT, UP)
 
     def _ticks(self, position: float) -> list[Array]:
         return [np.array([self.beside(position, side * mm) for mm in (MARK_FROM_MM, MARK_TO_MM)]) for side in (-1, 1)]

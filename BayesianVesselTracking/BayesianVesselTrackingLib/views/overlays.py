@@ -9,7 +9,7 @@ import slicer
 
 from bayesvessel.arrays import Array
 
-from ..nodes.geometry import polylines, set_control_points
+from ..nodes.geometry import lines_of, set_control_points
 from ..nodes.scene import Colour, HelperNodes, Node
 
 POSITION_COLOUR = (0.94, 0.89, 0.26)
@@ -28,7 +28,7 @@ class Overlays(HelperNodes):
             display.SetVisibility2D(True)
             display.SetColor(*colour)
 
-        self.get("vtkMRMLModelNode", f"{view.GetLayoutName()} {name}", set_up).SetAndObservePolyData(polylines(lines))
+        self.get("vtkMRMLModelNode", f"{view.GetLayoutName()} {name}", set_up).SetAndObservePolyData(lines_of(lines))
 
     def points(self, views: list[Node], name: str, colour: Colour, size: float, locked: bool = True) -> Node:
         """A point list for these views only. With a size of 0 only its labels show."""

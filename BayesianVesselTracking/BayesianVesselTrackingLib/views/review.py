@@ -69,7 +69,9 @@ class Review:
             voxels_of(volume)
         self._forget()
         self.curve, self.volume, self.vessel = curve, volume, vessel
-        self._observers.add(curve, [*EDIT_EVENTS, vtk.vtkCommand.ModifiedEvent], self._on_curve_event)
+        self._observers.add(curve, EDIT_EVENTS, self._on_curve_event)
+        if vessel is None:  # its curve type may change too
+            self._observers.add(curve, [vtk.vtkCommand.ModifiedEvent], self._on_curve_event)
         self._observers.add(curve, [curve.PointStartInteractionEvent], lambda: self._set_dragging(True))
         self._observers.add(curve, [curve.PointEndInteractionEvent], lambda: self._set_dragging(False))
         if volume is not None:
@@ -87,10 +89,11 @@ class Review:
         self._forget()
         self.changed.emit()
 
-    def close_if_gone(self) -> None:
+    def poll(self) -> None:
         lost = [node for node in (self.curve, self.volume) if node is not None and not is_in(self._scene, node)]
         if lost:
             self.close()
+        self.cpr.keep_in_plane()
 
     def enter_layout(self) -> None:
         self.layout.enter()
@@ -154,7 +157,7 @@ class Review:
         if self.frames is None:
             return
         self.cpr.fit()
-        track = self.vessel and self.vessel.track
+        track = self.vessel.track if self.vessel else None
         for section in (self._section, *self._graded):
             section.fit(2 * track.radii.max() if track else 0.0)
         self.refresh()
@@ -163,7 +166,7 @@ class Review:
 
     def _start_point(self) -> Array:
         assert self.frames is not None
-        track = self.vessel and self.vessel.track
+        track = self.vessel.track if self.vessel else None
         return track.seed if track and track.seed is not None else self.frames.centres_at(self.frames.length / 2)
 
     def _draw_cpr(self) -> bool:
@@ -208,11 +211,15 @@ class Review:
 
     def _follow_position(self, frames: Frames) -> None:
         stenosis = self.vessel.stenosis if self.vessel else None
-        self._section.show(self.volume, frames, self.position, stenosis and stenosis.lumen.section(self.position))
+        self._section.show(
+            self.volume, frames, self.position, stenosis.lumen.section(self.position) if stenosis else None
+        )
         self.scan_views.mark(frames.centres_at(self.position))
 
     def _copy_window(self, source: Node, target: Node) -> None:
-        displays = [node.GetDisplayNode() if is_in(self._scene, node) else None for node in (source, target)]
+        displays: list[Node] = [
+            node.GetDisplayNode() if is_in(self._scene, node) else None for node in (source, target)
+        ]
         if self._copying_window or None in displays:
             return
         window, earlier = ((display.GetWindow(), display.GetLevel()) for display in displays)
@@ -238,7 +245,10 @@ class Review:
 
     def _give_up(self, problem: str) -> None:
         self.frames, self.problem = None, problem
-        for view in (self.cpr, self.plot, self._section, *self._graded, self.scan_views):
+        self.cpr.clear()
+        self.plot.clear()
+        self.scan_views.clear()
+        for view in (self._section, *self._graded):
             view.clear()
 
     def _forget(self) -> None:

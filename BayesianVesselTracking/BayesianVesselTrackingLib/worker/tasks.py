@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +13,14 @@ from bayesvessel.arrays import Array
 from bayesvessel.centerline import Track
 from bayesvessel.forest.result import Forest
 from bayesvessel.forest.settings import ForestSettings
+from bayesvessel.io.forest_files import save_forest, write_forest_outputs
 from bayesvessel.io.result import Geometry, Result, result_to_bytes
 from bayesvessel.io.safe_output import MANIFEST
 from bayesvessel.lumen.contours import Lumen
+from bayesvessel.lumen.measure import measure_lumen
 from bayesvessel.lumen.segments import lumen_labels
 from bayesvessel.lumen.stenosis import Stenosis
+from bayesvessel.polyline import nearest_index
 from bayesvessel.scan import Scan
 from bayesvessel.tracking.probability import tube_labels, tube_probability
 
@@ -40,12 +42,9 @@ class Findings:
 
 def warm_up() -> None:
     report(0.0, "Getting ready (slow only the first time)")
-    from bayesvessel.lumen import measure
     from bayesvessel.tracking import tracker
 
     tracker.warm_up()
-    report(0.6, "Getting ready (slow only the first time)")
-    measure.warm_up()
 
 
 def trace(shared: SharedScan, seed: Array, options: dict[str, Any]) -> Track:
@@ -62,12 +61,19 @@ def correct(shared: SharedScan, correction: str, *arguments: Any) -> Track:
     return getattr(corrections, correction)(shared.open(), *arguments)
 
 
+def refit(shared: SharedScan, points: Array, earlier: Track) -> Track:
+    """Measure all along a curve whose scan has moved or changed. Why it ends, and where it began, still hold."""
+    track = correct(shared, "fit_curve", points)
+    if len(points) != len(earlier.points) or earlier.seed is None:
+        return track
+    seed = points[nearest_index(earlier.points, earlier.seed)]
+    return replace(track, stop_reasons=earlier.stop_reasons, seed=seed, settings=earlier.settings)
+
+
 def examine(shared: SharedScan, track: Track, lumen: Lumen | None, with_probability: bool) -> Findings:
     scan = shared.open()
     if lumen is None:
         report(0.5, "Measuring the lumen")
-        from bayesvessel.lumen.measure import measure_lumen
-
         lumen = measure_lumen(scan, track)
     report(0.8, "Drawing the label maps")
     probability = tube_probability(scan, track)
@@ -96,19 +102,18 @@ def export_dicom(shared: SharedScan, track: Track, folder: Path, name: str) -> N
 def infer_forest(shared: SharedScan, region: Scan | None, settings: ForestSettings) -> tuple[Forest, bytes]:
     report(0.0, "Getting ready (slow only the first time)")
     from bayesvessel.forest.inference import infer_forest
-    from bayesvessel.io.forest_files import save_forest
 
     scan = shared.open()
     if region is not None:
         scan = scan.crop_around(region.corners(), margin=float(region.spacing.max()))
     forest = infer_forest(scan, region, settings, report)
-    return forest, _saved(lambda path: save_forest(forest, path))
+    with tempfile.TemporaryDirectory() as folder:
+        save_forest(forest, path := Path(folder) / "forest.npz")
+        return forest, path.read_bytes()
 
 
 def export_forest(shared: SharedScan, forest: Forest, folder: Path) -> None:
     report(0.1, "Writing the forest")
-    from bayesvessel.io.forest_files import write_forest_outputs
-
     write_forest_outputs(shared.open(), forest, folder)
 
 
@@ -118,9 +123,3 @@ def demo() -> tuple[Scan, Array]:
 
     phantom = neck_phantom()
     return phantom.scan, np.asarray(phantom.click)
-
-
-def _saved(save: Callable[[Path], object]) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        save(path := Path(folder) / "result.npz")
-        return path.read_bytes()

@@ -1,0 +1,69 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from BayesianVesselTrackingLib.nodes.geometry import control_points
+from BayesianVesselTrackingLib.nodes.volumes import voxels_of
+from slicer_standin import cases
+from slicer_standin.cases import phantom, radii_of
+
+
+def reloaded(logic, target, folder):
+    assert logic.scene.WriteToMRB(str(folder / "Zoë 血管.mrb"))
+    assert target.scene.ReadFromMRB(str(folder / "Zoë 血管.mrb"))
+    return target.vessels
+
+
+@pytest.mark.parametrize("tilted", [False, True])
+def test_a_reloaded_scene_is_the_same_and_can_be_corrected_further(logic, new_logic, volume, tmp_path, tilted):
+    volume = cases.tilted_uneven_volume(logic.scene, phantom().scan) if tilted else volume
+    saved = logic.track(volume, phantom().click, name='Carótida "esq" <1>')
+    saved.move_markers(reference_mm=15)
+    (vessel,) = reloaded(logic, again := new_logic(), tmp_path)
+    assert vessel.is_current and vessel.name == saved.name and vessel.folder
+    np.testing.assert_array_equal(vessel.track.points, saved.track.points)
+    np.testing.assert_allclose(radii_of(vessel.curve), saved.track.radii)
+    np.testing.assert_array_equal(voxels_of(vessel.label_map), voxels_of(saved.label_map))
+    assert vessel.label_map.GetDisplayNode().GetColorNode().GetName() == "Tube probability"
+    assert vessel.stenosis.summary() == saved.stenosis.summary()
+    assert again.scene.GetFirstNodeByName("CPR") is None
+    again.trim(vessel, 10)
+    again.extend(vessel, 0)
+    assert vessel.track.length == pytest.approx(saved.track.length, abs=3)
+    assert vessel.segmentation.GetSegmentation().GetNumberOfSegments() == 2
+
+
+def test_an_edit_that_was_saved_before_it_was_measured_is_measured_on_loading(logic, new_logic, vessel, tmp_path):
+    vessel.curve.RemoveNthControlPoint(0)
+    (loaded,) = reloaded(logic, again := new_logic(), tmp_path)
+    again.wait()
+    np.testing.assert_allclose(loaded.track.points, control_points(vessel.curve))
+
+
+def test_a_scene_loaded_on_top_of_another_keeps_its_own_nodes(logic, new_logic, vessel, tmp_path):
+    other = new_logic()
+    own = other.track(cases.add_scan(other.scene, phantom().scan, "Own"), phantom().click)
+    assert logic.scene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    assert other.scene.ReadFromMRB(str(tmp_path / "scene.mrb"), False)
+    first, second = other.vessels
+    assert first is own and second.volume.GetName() == "CTA"
+    other.trim(second, 20)
+    assert own.is_current and second.track.length < own.track.length - 19
+
+
+def test_a_vessel_of_a_later_format_is_left_alone_with_a_reason(logic, new_logic, vessel, tmp_path):
+    vessel.state.SetParameter("format", "2")
+    again = new_logic()
+    assert reloaded(logic, again, tmp_path) == []
+    again.wait()
+    assert "format 2" in again.unreadable[0] and again.scene.GetFirstNodeByName("Vessel 1")
+
+
+def test_the_sample_of_format_1_keeps_opening(logic):
+    assert logic.scene.ReadFromMRB(str(Path(__file__).parent / "scene-format-1.mrb"))
+    (vessel,) = logic.vessels
+    assert vessel.is_current and vessel.name == "Sample"
+    assert np.median(vessel.stenosis.lumen.equivalent_diameters) == pytest.approx(4, abs=0.2)
+    logic.trim(vessel, 5)
+    assert vessel.track.length < vessel.earlier[0].track.length - 4
