@@ -97,8 +97,8 @@ def _stenosis_rows(scan: Scan, track: Track, stenosis: Stenosis) -> list[tuple[s
         *rows,
         ("Lumen volume", _figure(lumen.volume, "mm³", ".0f")),
         ("Calcium volume, outside bone", _figure(lumen.calcium_volume, "mm³", ".0f")),
-        ("Track's first end", track.stop_reasons[0].value),
-        ("Track's last end", track.stop_reasons[1].value),
+        ("Track's first end", lumen.stop_reasons[0].value),
+        ("Track's last end", lumen.stop_reasons[1].value),
         ("Doubtful track", _figure(sum(stop - start for start, stop in track.doubtful_stretches()), "mm", ".0f")),
         ("Voxels", " by ".join(f"{size:.2f}" for size in scan.spacing) + " mm"),
         ("Blur (sigma) in and across slices", "{:.2f} and {:.2f} mm".format(*lumen.blur)),
@@ -127,7 +127,8 @@ def _table(rows: Iterable[tuple[str, ...]]) -> str:
 def _draw(scan: Scan, track: Track, stenosis: Stenosis) -> tuple[bytes, bytes]:
     sections, reformats = io.BytesIO(), io.BytesIO()
     write_stenosis_picture(scan, stenosis, sections)
-    write_cpr_picture(scan, track, reformats)
+    markers = {"narrowest": stenosis.narrowest, "reference": stenosis.reference}
+    write_cpr_picture(scan, track, reformats, "", {name: at.position for name, at in markers.items() if at})
     return sections.getvalue(), reformats.getvalue()
 
 

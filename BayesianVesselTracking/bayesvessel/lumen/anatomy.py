@@ -24,7 +24,7 @@ DIP_REACH_MM = 50.0
 DOUBTED_DIP_DEPTH = 0.4  # needed in a branch, and of a dip that the track's end cuts off
 BRANCH_SHARE = 0.6  # of the trunk's diameter
 BELOW_BULB_MM = 20.0  # plaque of the bulb reaches this far down
-COMMON_CAROTID_DIP_DEPTH = 0.5  # further down, swallowing and streaks from the shoulders mimic milder narrowings
+REMOTE_DIP_DEPTH = 0.5  # needed further down, where swallowing and streaks mimic milder narrowings
 
 
 @dataclass(frozen=True)
@@ -100,11 +100,16 @@ class Anatomy:
         branch_below = 0.0 if self.is_carotid else BRANCH_SHARE * np.percentile(level, 85)
         dips: list[Dip] = []
         for low in lows[np.argsort(diameters[lows], kind="stable")].tolist():
-            dip = None if any(dip.first <= low <= dip.last for dip in dips) else self._dip_at(low, diameters, level)
-            if dip is None:
+            if any(dip.first <= low <= dip.last for dip in dips):
                 continue
-            least_depth = DOUBTED_DIP_DEPTH if dip.normal < branch_below or low < self.sections(5.0) else DIP_DEPTH
-            if dip.depth >= (COMMON_CAROTID_DIP_DEPTH if low < self.neck_start else least_depth):
+            dip = self._dip_at(low, diameters, level)
+            if dip and dip.depth < REMOTE_DIP_DEPTH and low < self.neck_end:
+                # Marrow can pass for lumen in the canal, and would make all of the neck look narrow.
+                dip = self._dip_at(low, diameters, level[: max(self.neck_end, low + self.sections(10.0))])
+            least_depth = (
+                DOUBTED_DIP_DEPTH if low < self.sections(5.0) or (dip and dip.normal < branch_below) else DIP_DEPTH
+            )
+            if dip and dip.depth >= (REMOTE_DIP_DEPTH if low < self.neck_start else least_depth):
                 dips.append(dip)
         return dips
 

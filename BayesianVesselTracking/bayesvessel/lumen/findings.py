@@ -46,7 +46,7 @@ def cautions(lumen: Lumen, anatomy: Anatomy, markers: Markers) -> Iterator[str]:
     if not lumen.measured[rows].all():
         yield "The scan shows little of the wall at a marker; check its contour."
     if blind := _blind_stretches(lumen, anatomy):
-        yield f"The scan does not show the wall from {' and from '.join(blind)} mm; a stenosis there would be missed."
+        yield f"The scan does not show the wall at {', '.join(blind)} mm; a stenosis there would be missed."
     if markers.reference < markers.narrowest:
         yield "The reference lies proximal to the narrowest section."
     for reason, position in zip(lumen.stop_reasons, lumen.positions[[0, -1]], strict=True):

@@ -68,6 +68,6 @@ def _typical_section(anatomy: Anatomy, normal: Array) -> tuple[int, float]:
     # Disease narrows, so normal lies above the middle. A mean of quantiles moves less than any one of them.
     shares = np.r_[0.25, 0.75, np.linspace(*NORMAL_QUANTILES, 21)]
     low, high, *upper = np.quantile(diameters, shares, weights=parallel, method="inverted_cdf")
-    off_centre = np.abs(normal - normal[len(normal) // 2]) * anatomy.step
-    misfit = np.abs(diameters - np.mean(upper)) + 0.02 * (1 - parallel) + 0.0003 * off_centre
+    off_centre = np.linspace(-1, 1, len(normal)) ** 4  # keep clear of the bulb and the skull
+    misfit = np.abs(diameters - np.mean(upper)) + 0.02 * (1 - parallel) + 0.06 * off_centre
     return int(normal[np.argmin(misfit)]), float(high - low) / 2.7

@@ -56,6 +56,12 @@ def test_a_bulb_a_taper_and_the_cerebral_branches_are_no_stenosis(knots, bone):
     assert any("No carotid bulb" in note for note in stenosis.notes) == (knots is not HEALTHY)
 
 
+def test_a_canal_that_looks_wide_does_not_make_the_neck_narrow():
+    knots = [*HEALTHY[:5], (100, 4.8), (118, 5.0), (124, 7.2), (150, 7.2), (160, 4.5), (200, 4.0)]
+    stenosis = grade_stenosis(round_lumen(knots, bone=CANAL))
+    assert stenosis.nascet_percent < 5 and not stenosis.lesions
+
+
 def test_a_widening_beyond_the_stenosis_is_not_the_reference():
     knots = [*BULB, (50, 2.0), (52, 2.0), (60, 6.8), (68, 6.8), (76, 5.0), *HEAD]
     assert grade_stenosis(round_lumen(knots, bone=CANAL)).nascet_percent == pytest.approx(60, abs=1)
