@@ -100,7 +100,10 @@ def fit_curve(scan: Scan, points: ArrayLike, earlier: Track | None = None) -> Tr
 def _router(scan: Scan, track: Track) -> Router:
     """Set up as at the seed, or else where the track is most like its usual self."""
     checks.require_volume(scan)
-    voxels, settings = voxels_of(scan), replace(TrackSettings.from_dict(track.settings), model="wall")
+    voxels, settings = (
+        voxels_of(scan, track.points[len(track.points) // 2]),
+        replace(TrackSettings.from_dict(track.settings), model="wall"),
+    )
     places = polyline.interpolate(np.linspace(0, track.length, 17)[1:-1], track.arc_length, track.points)
     values = values_at(voxels, places)
     typical = list(places[np.argsort(abs(values - np.median(values)))[:3]])

@@ -21,7 +21,7 @@ def robust_square(z: float, tail: float) -> float:
 @inlined
 def dimming(look: Look, radius: float) -> float:
     """The share of its contrast that a lumen of this apparent radius can lose to blur."""
-    return min(0.7, 1.4 * math.exp(-0.36 * (radius / look.blur) ** 2))
+    return min(0.7, 1.4 * math.exp(-0.39 * (radius / look.blur) ** 2))
 
 
 @kernel
@@ -34,16 +34,16 @@ def section_evidence(look: Look, radius: float, wall: float, outside: float, cor
     darkest = look.lumen - blurred * max(look.lumen - outside, 0.0)
     brightest = look.lumen + blurred * max(outside - look.lumen, 0.0)
     mismatch = max(darkest - core, core - brightest, 0.0)
-    leeway = ((0.06 if core > brightest else 0.035) + 0.15 * blurred if look.steady else 0.25) * look.contrast
+    leeway = ((0.052 if core > brightest else 0.035) + 0.13 * blurred if look.steady else 0.25) * look.contrast
     tolerance = math.hypot(leeway, look.noise * min(1.0, 1.6 * look.blur / radius))
     mottling = max(spread - look.noise, 0.0) / ((0.05 if look.steady else 0.2) * look.contrast + 0.5 * look.noise)
     unlike_lumen = (
-        robust_square(mismatch / tolerance, 1.5) + robust_square(mottling, 1.0) + 8 * max(0.3 - enhancement, 0)
+        robust_square(mismatch / tolerance, 1.3) + robust_square(mottling, 1.0) + 8 * max(0.3 - enhancement, 0)
     )
     breadth = 1 - blurred / 0.7  # a wide disc of the lumen's intensity is evidence in itself
     standing_free = min(max((core - outside) / (0.6 * look.contrast), 0.0), 1.0) * wall**4
-    doubt = (2.8 - 1.3 * breadth) * (1 - wall) + 0.35 * (1 - breadth) * (1 - standing_free)
-    return FULL_EVIDENCE + 0.4 * standing_free - doubt - 0.6 * unlike_lumen
+    doubt = (3.0 - 1.2 * breadth) * (1 - wall) + 0.35 * (1 - breadth) * (1 - standing_free)
+    return FULL_EVIDENCE + 0.48 * standing_free - doubt - 0.6 * unlike_lumen
 
 
 @inlined

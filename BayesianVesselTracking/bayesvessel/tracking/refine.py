@@ -49,7 +49,7 @@ def refine(voxels: Voxels, look: Look, points: Array, radii: Array, lumens: Arra
         evidence = evidence_of(look, fits, lumens)
         # Where the wall is unclear, the search's path, which weighed the whole stretch, stands.
         trust = _logistic(5 * (evidence - 0.1))
-        weights = 0.1 + trust
+        weights = (0.1 + trust) * (0.05 + 0.95 * fits.trust)
         rows[:, 3] = smooth(radii + trust * (fits.radii - radii), weights, width, 2)
         rows[:, :3] = smooth(points + trust[:, None] * (fits.centres - points), weights, 1.3 * width, 3)
     confidence = _confidence(fits, evidence, rows[:, :3], 2 * width)

@@ -12,8 +12,9 @@ from ..centerline import Alternative, StopReason, Track, join
 from ..polyline import nearest_index
 from ..progress import Progress
 from ..scan import Scan
+from .proposals import Rules
 from .refine import refine
-from .search import Rules, grow
+from .search import grow
 from .section import Look
 from .seed import Start
 from .settings import TrackSettings

@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import Array
 from ..kernels import inlined, kernel
 from .vectors import Vector, along, blend, plane_axes
-from .voxels import Voxels, read_line
+from .voxels import Voxels, read_line, trust_at
 
 MOST_SPOKES = 32
 MOST_SAMPLES = 32
@@ -86,7 +86,7 @@ def _collect_edges(
             continue
         distance = moment / weight * step
         if sign > 0:
-            distance -= 0.5 * look.blur  # the artery's own wall lies unseen between blood and bone
+            distance -= 0.44 * look.blur  # the artery's own wall lies unseen between blood and bone
         else:  # a wall thinner than the blur shows as a dip, whose bottom is nearer the truth than its flank
             rebound = (profile[min(end + 2, samples - 1)] - profile[end]) / height
             distance += min(max(rebound, 0.0), 1.0) * min(end * step - distance, 0.9 * look.blur)
@@ -103,8 +103,8 @@ def _fit_circle(scratch: Scratch, found: int, guess: float, look: Look) -> tuple
     edges, count = scratch.edges, len(scratch.spokes)
     x, y, radius, wall, outside = 0.0, 0.0, guess, 0.0, 0.0
     for leniency in (4.0, 2.0, 1.3, 1.0):
-        tolerance = leniency * (0.12 * radius + 0.18 * look.blur)
-        stiffness = 0.07 * count  # holds the circle where no edge speaks
+        tolerance = leniency * (0.14 * radius + 0.18 * look.blur)
+        stiffness = 0.061 * count  # holds the circle where no edge speaks
         xx, yy, rr = stiffness, stiffness, 2 * stiffness
         xy = xr = yr = wall = outside = 0.0
         pull_x, pull_y, pull_r = -stiffness * x, -stiffness * y, 2 * stiffness * (guess - radius)
@@ -168,7 +168,7 @@ def measure_core(
 
 @kernel
 def measure_sections(voxels: Voxels, look: Look, scratch: Scratch, guesses: Array, out: Array) -> None:
-    """For rows (point, normal, radius, lumen): rows (centre, radius, wall, outside, core, spread)."""
+    """For rows (point, normal, radius, lumen): rows (centre, radius, wall, outside, core, spread, trust)."""
     for n in range(len(guesses)):
         normal = guesses[n, 3], guesses[n, 4], guesses[n, 5]
         here = with_lumen(look, guesses[n, 7], look.bright_is_wall)
@@ -176,6 +176,7 @@ def measure_sections(voxels: Voxels, look: Look, scratch: Scratch, guesses: Arra
         out[n, 0], out[n, 1], out[n, 2] = fit.centre
         out[n, 3], out[n, 4], out[n, 5] = fit.radius, fit.wall, fit.outside
         out[n, 6], out[n, 7] = measure_core(voxels, look, scratch, fit.centre, normal, fit.radius)
+        out[n, 8] = trust_at(voxels, fit.centre)
 
 
 class Sections(NamedTuple):
@@ -185,13 +186,14 @@ class Sections(NamedTuple):
     outsides: Array
     cores: Array
     spreads: Array
+    trust: Array
 
 
 def sections_at(
     voxels: Voxels, look: Look, points: Array, normals: Array, radii: Array, spokes: int, lumens: Array | None = None
 ) -> Sections:
     lumens = np.full(len(points), look.lumen) if lumens is None else lumens
-    out = np.empty((len(points), 8))
+    out = np.empty((len(points), 9))
     measure_sections(
         voxels, look, scratch_for(spokes), np.ascontiguousarray(np.c_[points, normals, radii, lumens]), out
     )

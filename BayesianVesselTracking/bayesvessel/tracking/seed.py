@@ -9,8 +9,10 @@ import numpy as np
 from ..arrays import Array
 from ..scan import Scan
 from .appearance import closer_look, first_look, relit
+from .hypotheses import headings_of, positions_of
+from .proposals import Rules
 from .rays import AXES
-from .search import Rules, grow, headings_of, positions_of
+from .search import grow
 from .section import Look, sections_at
 from .tree import Tree
 from .voxels import Voxels, values_at

@@ -6,8 +6,8 @@ from ..arrays import Array
 from ..centerline import StopReason
 from ..polyline import unit
 from ..scan import Scan
+from .hypotheses import AT_EDGE, AT_LIMIT, TOO_NARROW, TOO_WIDE, headings_of, positions_of
 from .rays import RAYS
-from .search import AT_EDGE, AT_LIMIT, TOO_NARROW, TOO_WIDE, headings_of, positions_of
 from .section import Look
 from .voxels import Voxels, values_at
 

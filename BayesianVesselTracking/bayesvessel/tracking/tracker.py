@@ -47,7 +47,7 @@ def track(
     if targets and settings.model == "schaap2007":
         raise InputError("The paper's method takes no via or end points. Use the default preset.")
     checks.require_volume(scan)
-    voxels = voxels_of(scan)
+    voxels = voxels_of(scan, seed)
     for name, point in [("The seed", seed), *targets]:
         checks.require_inside(scan, point, name)
         checks.require_lumen(scan, voxels, point, name)

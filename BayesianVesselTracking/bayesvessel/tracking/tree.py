@@ -9,10 +9,10 @@ import numpy as np
 from ..arrays import Array
 from ..kernels import inlined, kernel
 from ..polyline import unit
-from .search import AT_EDGE, AT_LIMIT, GROWN, TOO_WIDE, heading, headings_of, position, positions_of
+from .hypotheses import AT_EDGE, AT_LIMIT, GROWN, TOO_WIDE, heading, headings_of, position, positions_of
 from .vectors import Vector, along, blend, dot, row
 
-HORIZON = 35.0  # calibres; what lies farther on counts less, so that length alone does not win a fork
+HORIZON = 45.0  # calibres; what lies farther on counts less, so that length alone does not win a fork
 MEMORY = 15.0  # calibres over which a path's course is taken
 LEAST_BRANCH = 5.0  # log odds that a branch must gather to be worth offering
 # Columns of the outlook from a node along its best continuation. The first three are where that leads.
@@ -37,23 +37,24 @@ def _look_ahead(nodes: Array, calibre: float, courses: Array, outlook: Array, be
         node, ahead = nodes[index], outlook[index]
         if node.fate < GROWN:
             continue
-        flow = min(node.radius / calibre, 1.3) ** 2
+        flow = min(node.radius / calibre, 1.2) ** 3.0
         if node.fate in (AT_EDGE, AT_LIMIT, TOO_WIDE) and node.debt < 3:  # the vessel goes on, though we do not
             beyond = HORIZON * min(flow, 1.0) / (1 + node.debt)
             ahead[EVIDENCE], ahead[APPEAL] = beyond, beyond * flow
             _put(outlook, index, blend(heading(node), beyond * calibre, heading(node), 0.0))
-        ahead[EVIDENCE] += node.gain
+        gain = node.gain if node.gain > 0 else 0.7 * node.gain
+        ahead[EVIDENCE] += gain
         ahead[APPEAL] += max(node.gain, 0.0) * flow
         if node.parent < 0:
             continue
         step = along(position(node), position(nodes[node.parent]), -1.0)
-        fading, loss = math.exp(-math.sqrt(dot(step, step)) / (HORIZON * calibre)), max(0.4 - node.gain, 0.0)
+        fading, loss = math.exp(-math.sqrt(dot(step, step)) / (HORIZON * calibre)), max(0.35 - node.gain, 0.0)
         destination = along(step, row(outlook, index), fading)
         reversal = min(max(-dot(destination, row(courses, node.parent)) / (120 * calibre**2), 0.0), 1.0)
         # An artery may turn back on itself, but one that seems to do so in a hard stretch has been swapped for another.
-        evidence = (ahead[EVIDENCE] - node.gain) * fading * math.exp(-1.5 * loss * reversal) + node.gain
-        appeal = ahead[APPEAL] * fading * math.exp(-0.08 * loss)
-        ahead[CLAIM] = appeal * math.exp(-4 * reversal) if evidence > 0 else 0.0
+        evidence = (ahead[EVIDENCE] - gain) * fading * math.exp(-1.5 * loss * reversal) + gain
+        appeal = ahead[APPEAL] * fading * math.exp(-0.096 * loss * (1 - node.free))
+        ahead[CLAIM] = appeal * math.exp(-4.5 * reversal) if evidence > 0 else 0.0
         before = outlook[node.parent]
         if ahead[CLAIM] > before[BEST_CLAIM]:
             before[EVIDENCE], before[APPEAL], before[BEST_CLAIM] = evidence, appeal, ahead[CLAIM]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from ..arrays import Array
+from ..blending import slice_trust
 from ..kernels import inlined, kernel
 from ..scan import Scan
 from .vectors import Vector, along, as_vector, dot
@@ -32,9 +33,11 @@ class Layout(NamedTuple):
 class Voxels(NamedTuple):
     memory: Array
     layout: Layout
+    trust: Array  # for each slice, whether it was scanned (1) or blended from others far away (0)
 
 
-def voxels_of(scan: Scan) -> Voxels:
+def voxels_of(scan: Scan, near: Array) -> Voxels:
+    """`near` is a point in the patient, around which to look for blended slices."""
     array = scan.voxels.astype(np.float32) if scan.voxels.dtype.char in "eg" else scan.voxels
     spans = [(count - 1) * stride for count, stride in zip(array.shape, array.strides, strict=True)]
     lowest = array[tuple(slice(-1, None) if span < 0 else slice(1) for span in spans)]
@@ -54,7 +57,9 @@ def voxels_of(scan: Scan) -> Voxels:
         array.dtype.kind == "i",
         array.dtype.str[0] == ">",
     )
-    return Voxels(memory, layout)
+    middle = np.clip(scan.to_ijk(near), 0, scan.size - 1).astype(int)
+    i, j = (slice(max(centre - 36, 0), centre + 37, 9) for centre in middle[:2])
+    return Voxels(memory, layout, slice_trust(array[:, j, i], float(scan.spacing[2])))
 
 
 @inlined
@@ -111,7 +116,7 @@ def _cell(position: float, last: float, stride: int) -> tuple[int, int, float]:
 @kernel
 def read_line(voxels: Voxels, start: Vector, step: Vector, out: Array, count: int) -> None:
     """Trilinear values at `count` world points, from `start` on."""
-    memory, layout = voxels
+    memory, layout, _ = voxels
     first, stride = grid_point(layout, start), grid_step(layout, step)
     for n in range(count):
         i, j, k = along(first, stride, float(n))
@@ -131,6 +136,11 @@ def read_line(voxels: Voxels, start: Vector, step: Vector, out: Array, count: in
 def nearest_voxel(layout: Layout, point: Vector) -> tuple[int, int, int]:
     (i, j, k), last = grid_point(layout, point), layout.last
     return _cell(i + 0.5, last[0], 1)[0], _cell(j + 0.5, last[1], 1)[0], _cell(k + 0.5, last[2], 1)[0]
+
+
+@inlined
+def trust_at(voxels: Voxels, point: Vector) -> float:
+    return voxels.trust[nearest_voxel(voxels.layout, point)[2]]
 
 
 @inlined

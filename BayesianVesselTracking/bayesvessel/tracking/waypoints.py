@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import Array, format_point
 from ..errors import InputError
 from ..polyline import unit
-from .search import MERGED, headings_of
+from .hypotheses import MERGED, headings_of
 from .seed import Start
 from .tree import Tree
 

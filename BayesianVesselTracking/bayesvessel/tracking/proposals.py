@@ -1,0 +1,114 @@
+"""Proposing the next tube segment, and weighing it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels import inlined, kernel
+from .evidence import NO_LUMEN, calcified_evidence, dimming, robust_square, section_evidence
+from .hypotheses import WAITING, Frontier, forerunner, heading, position, push, step_length
+from .section import Look, Scratch, fit_section, measure_core, with_lumen
+from .vectors import Vector, along, blend, dot, plane_axes, unit
+from .voxels import Voxels, read_line, trust_at
+
+CALCIUM = 0.3  # contrasts above the lumen
+
+
+class Rules(NamedTuple):
+    patience: float
+    max_length: float
+    bend: float  # radians per step
+    narrowest: float
+    widest: float
+
+
+class Scene(NamedTuple):
+    voxels: Voxels
+    look: Look
+    rules: Rules
+    scratch: Scratch
+
+
+@kernel
+def propose(scene: Scene, frontier: Frontier, parent: int, way: Vector, guess: float, calcified: bool) -> float:
+    """Try one step from `parent`. Returns the evidence of the section found there."""
+    voxels, look, rules, scratch = scene
+    old, new = frontier.nodes[parent], frontier.nodes[frontier.counts[0]]
+    here = with_lumen(look, old.lumen, look.bright_is_wall and not calcified)
+    stride = step_length(look, old.radius)
+    origin = along(position(old), way, stride)
+    read_line(voxels, origin, way, scratch.profile, np.int64(1))
+    if scratch.profile[0] < old.lumen - 0.9 * here.contrast:
+        return NO_LUMEN
+    fit = fit_section(voxels, here, scratch, origin, way, guess)
+    chord = along(fit.centre, position(old), -1.0)
+    distance = math.sqrt(dot(chord, chord))
+    turn = math.acos(min(max(dot(chord, heading(old)) / distance, -1.0), 1.0))
+    if not (turn < 1.3 and distance < 2 * stride):
+        return NO_LUMEN
+    core, spread = measure_core(voxels, here, scratch, fit.centre, way, fit.radius)
+    if calcified:
+        evidence = (
+            calcified_evidence(here, fit.wall, core) if fit.peak > old.lumen + CALCIUM * here.contrast else NO_LUMEN
+        )
+    else:
+        evidence = section_evidence(here, fit.radius, fit.wall, fit.outside, core, spread)
+    new.peak = fit.peak
+
+    scale = fit.radius / old.calibre
+    unlikely_shape = (
+        0.5 * (turn / rules.bend) ** 2
+        + robust_square(math.log(fit.radius / old.radius) / 0.3, 1.5)
+        + 3 * max(math.log(scale / 1.7), 0.0)
+        + 0.8 * max(math.log(0.55 / scale), 0.0)
+    )
+    steps = distance / step_length(look, max(old.radius, look.calibre))
+    new.gain = (evidence - unlikely_shape) * steps
+    if new.gain < 0 and evidence > NO_LUMEN:  # a slice that was never scanned says little against a vessel
+        new.gain *= 1 - 0.55 * (1 - trust_at(voxels, fit.centre))
+    new.debt = max(old.debt * (1 + 0.02 * steps) - new.gain, 0.0)
+    new.cost = new.debt * max(look.calibre / old.calibre, 1.0) ** 2 - 0.3 * new.gain / steps
+    if not new.debt < rules.patience:
+        return evidence
+
+    new.x, new.y, new.z = fit.centre
+    new.dx, new.dy, new.dz = unit(blend(chord, 0.6 / distance, way, 0.4))
+    new.free = min(max((old.lumen - fit.outside) / (0.8 * here.contrast), 0.0), 1.0) * min(fit.wall / 0.7, 1.0)
+    new.radius, new.core, new.length = fit.radius, core, old.length + distance
+    # What the vessel looks like is learnt only from sections that are surely of it.
+    trust = steps * min(max(evidence, 0.0), 1.0) / (1 + new.debt)
+    drift = (0.04 if look.steady else 0.3) * trust * (1 - dimming(look, fit.radius) / 0.7) ** 2
+    new.lumen = old.lumen + drift * (core - old.lumen)
+    new.calibre = old.calibre + 0.03 * trust * (fit.radius - old.calibre)
+    new.parent, new.root, new.met, new.fate = parent, old.root, -1, WAITING
+    new.anchor, new.passed = old.anchor if new.debt > 0 else frontier.counts[0], 0
+    met = forerunner(frontier, look, frontier.counts[0])
+    if met < 0 or frontier.nodes[met].root != new.root:
+        push(frontier)
+    return evidence
+
+
+@inlined
+def try_ostium(scene: Scene, frontier: Frontier, parent: int) -> None:
+    """Calcium hides the mouth of a branch from the circle fit: start a hypothesis wherever blood leads aside."""
+    voxels, look, _, scratch = scene
+    old, (u, v) = frontier.nodes[parent], plane_axes(heading(frontier.nodes[parent]))
+    best, best_way = 0.3 * look.contrast, (0.0, 0.0, 0.0)
+    for spoke in range(len(scratch.spokes)):
+        way = blend(u, scratch.spokes[spoke, 0], v, scratch.spokes[spoke, 1])
+        ray = blend(way, 0.3 * old.radius, heading(old), 0.15 * old.radius)
+        read_line(voxels, position(old), ray, scratch.profile, np.int64(7))
+        mismatch = 0.0
+        for n in range(7):
+            mismatch = max(mismatch, old.lumen - scratch.profile[n], 0.4 * (scratch.profile[n] - old.lumen))
+        if mismatch < best:
+            best, best_way = mismatch, ray
+    if dot(best_way, best_way) > 0:
+        frontier.nodes[frontier.counts[0]] = old
+        new = frontier.nodes[frontier.counts[0]]
+        new.x, new.y, new.z = along(position(old), best_way, 4.0)
+        new.dx, new.dy, new.dz = unit(along(heading(old), unit(best_way), 0.7))
+        new.radius, new.length, new.gain = 0.75 * old.radius, old.length + 1.3 * old.radius, -1.5
+        new.parent, new.fate, new.debt, new.cost = parent, WAITING, -new.gain, -new.gain
+        push(frontier)
