@@ -12,6 +12,7 @@ import typer
 from ..errors import InputError
 from ..version import __version__
 from .arguments import with_points_joined
+from .batch import batch
 from .demo import demo
 from .forest import forest
 from .settings import settings
@@ -25,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, track, forest, settings):
+for command in (demo, track, forest, batch, settings):
     app.command()(command)
 
 
@@ -45,7 +46,7 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Exits with 0, or with 2 for input that the user can mend."""
+    """Exits with 0, with 1 if rows of a cohort failed, or with 2 for input that the user can mend."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a name that the terminal cannot show must not end the run

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -22,7 +22,10 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier
 
 _POINT_OPTIONS = ("--seed", "--direction", "--via", "--end")
 _MOST_WORDS = 8  # of a point, as in: ( L 1, A 2, S 3 )
-_DIRECTIONS = {"up": "0,0,1", "down": "0,0,-1"}
+
+
+def option(panel: str | None, metavar: str, meaning: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=meaning, rich_help_panel=panel, show_default=False)
 
 
 def with_points_joined(words: Sequence[str]) -> list[str]:
@@ -50,10 +53,10 @@ def _words_of_point(words: list[str]) -> int:
 
 
 def points_of(option: str, text: str) -> Array:
-    from ..io.points import points_from
+    from ..io.points import DIRECTIONS, points_from
 
     try:
-        return points_from(_DIRECTIONS.get(text.lower(), text) if option == "--direction" else text)
+        return points_from(DIRECTIONS.get(text.lower(), text) if option == "--direction" else text)
     except InputError as error:
         raise InputError(f"{option}: {error}") from error
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import InputError
-from .arguments import Out, Overwrite, changed, point_of, points_of
+from .arguments import Out, Overwrite, changed, option, point_of, points_of
 from .findings import say_findings, say_written
 from .terminal import part, progress_bar, warn
 
@@ -16,31 +16,27 @@ if TYPE_CHECKING:
     from ..centerline import Track
 
 
-def _option(panel: str | None, metavar: str, meaning: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=meaning, rich_help_panel=panel, show_default=False)
-
-
 def track(
     scan: Annotated[
         Path, typer.Argument(metavar="SCAN", help="A NRRD, NIfTI or MetaImage file, or a DICOM folder or zip.")
     ],
-    seed: Annotated[str, _option(None, "R,A,S", "A point in the vessel, in RAS mm, or a markups file of one point.")],
+    seed: Annotated[str, option(None, "R,A,S", "A point in the vessel, in RAS mm, or a markups file of one point.")],
     out: Out,
-    name: Annotated[str, _option(None, "TEXT", "The vessel's name in the pictures, report and curve.")] = "vessel",
-    series: Annotated[str | None, _option(None, "TEXT", "The DICOM series, by number, UID or description.")] = None,
+    name: Annotated[str, option(None, "TEXT", "The vessel's name in the pictures, report and curve.")] = "vessel",
+    series: Annotated[str | None, option(None, "TEXT", "The DICOM series, by number, UID or description.")] = None,
     dicom: Annotated[bool, typer.Option("--dicom", help="Also export reformats as DICOM, naming the patient.")] = False,
     overwrite: Overwrite = False,
-    direction: Annotated[str | None, _option("Route", "R,A,S", "Track one way only: a vector, up or down.")] = None,
+    direction: Annotated[str | None, option("Route", "R,A,S", "Track one way only: a vector, up or down.")] = None,
     via: Annotated[
-        list[str] | None, _option("Route", "R,A,S", "A point to pass, or a markups file. Repeatable.")
+        list[str] | None, option("Route", "R,A,S", "A point to pass, or a markups file. Repeatable.")
     ] = None,
-    end: Annotated[str | None, _option("Route", "R,A,S", "Track from the seed to this point.")] = None,
-    branch: Annotated[int | None, _option("Route", "N", "Take branch N, as numbered by a run without this.")] = None,
-    narrowest: Annotated[float | None, _option("Grade", "MM", "Measure the stenosis this far along the track.")] = None,
-    reference: Annotated[float | None, _option("Grade", "MM", "Measure the normal vessel this far along it.")] = None,
-    preset: Annotated[str, _option("Tracker", "NAME", "default, or schaap2007 for the paper's method.")] = "default",
+    end: Annotated[str | None, option("Route", "R,A,S", "Track from the seed to this point.")] = None,
+    branch: Annotated[int | None, option("Route", "N", "Take branch N, as numbered by a run without this.")] = None,
+    narrowest: Annotated[float | None, option("Grade", "MM", "Measure the stenosis this far along the track.")] = None,
+    reference: Annotated[float | None, option("Grade", "MM", "Measure the normal vessel this far along it.")] = None,
+    preset: Annotated[str, option("Tracker", "NAME", "default, or schaap2007 for the paper's method.")] = "default",
     changes: Annotated[
-        list[str] | None, _option("Tracker", "NAME=VALUE", "Change one of `bayesvessel settings`. Repeatable.", "--set")
+        list[str] | None, option("Tracker", "NAME=VALUE", "Change one of `bayesvessel settings`. Repeatable.", "--set")
     ] = None,
 ) -> None:
     """Track a vessel from one point, grade its stenosis and write all results."""
@@ -68,9 +64,9 @@ def track(
 
         vessel = track_vessel(volume, start, **route, settings=settings, progress=part(progress, 0.35, 0.5))
         vessel = _on_branch(vessel, branch)
-        for option, position in (("--narrowest", narrowest), ("--reference", reference)):
+        for flag, position in (("--narrowest", narrowest), ("--reference", reference)):
             if position is not None and not 0 <= position <= vessel.length + 0.5:
-                raise InputError(f"{option} {position:g} is not on this track, which is {vessel.length:.0f} mm long.")
+                raise InputError(f"{flag} {position:g} is not on this track, which is {vessel.length:.0f} mm long.")
         progress(0.5, "Measuring the lumen")
         from ..lumen.measure import measure_stenosis
 

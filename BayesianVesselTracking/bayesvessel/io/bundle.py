@@ -77,8 +77,18 @@ def write_outputs(
     return sorted(path for path in folder.rglob("[!.]*") if path.is_file())
 
 
-def _write_geometry(scan: Scan, track: Track, stenosis: Stenosis, folder: Path, name: str) -> None:
+def write_brief_outputs(scan: Scan, track: Track, folder: Path, name: str, *, stenosis: Stenosis) -> None:
+    """Only what a review needs. The rest can be made from the result file and the scan."""
+    _write_result(scan, track, stenosis, folder, name)
+    _write_review_pictures(scan, track, stenosis, folder, name)
+
+
+def _write_result(scan: Scan, track: Track, stenosis: Stenosis, folder: Path, name: str) -> None:
     (folder / "result.npz").write_bytes(result_to_bytes(Result.of(scan, track, name, stenosis)))
+
+
+def _write_geometry(scan: Scan, track: Track, stenosis: Stenosis, folder: Path, name: str) -> None:
+    _write_result(scan, track, stenosis, folder, name)
     write_summary(scan, track, stenosis, folder / "summary.json", name)
     write_markups(track, folder / "centerline.mrk.json", name)
     write_polydata(track, folder / "centerline.vtp")
@@ -108,16 +118,21 @@ def _write_reformats(scan: Scan, track: Track, folder: Path) -> None:
         write_volume(Scan(voxels, volume.ijk_to_ras), folder / f"cpr-{kind.__name__}.nrrd")
 
 
-def _write_pictures(scan: Scan, track: Track, stenosis: Stenosis, folder: Path, name: str) -> None:
+def _write_review_pictures(scan: Scan, track: Track, stenosis: Stenosis, folder: Path, name: str) -> None:
     from ..pictures.cpr import write_cpr_picture
     from ..pictures.overview import write_overview_picture
-    from ..pictures.stenosis import write_stenosis_picture
-    from .report import write_report
 
     write_overview_picture(scan, track, folder / "overview.png", name)
     sections = {"narrowest": stenosis.narrowest, "reference": stenosis.reference}
     marks = {label: section.position for label, section in sections.items() if section is not None}
     write_cpr_picture(scan, track, folder / "cpr.png", name, marks)
+
+
+def _write_pictures(scan: Scan, track: Track, stenosis: Stenosis, folder: Path, name: str) -> None:
+    from ..pictures.stenosis import write_stenosis_picture
+    from .report import write_report
+
+    _write_review_pictures(scan, track, stenosis, folder, name)
     write_stenosis_picture(scan, stenosis, folder / "stenosis.png")
     pictures = ((folder / "stenosis.png").read_bytes(), (folder / "cpr.png").read_bytes())
     write_report(scan, track, stenosis, folder / "report.html", name, pictures)

@@ -16,6 +16,7 @@ from .failures import reading
 from .limits import MAX_MARKUPS_BYTES
 
 MARKUPS_SUFFIXES = (".json", ".fcsv")
+DIRECTIONS = {"up": "0,0,1", "down": "0,0,-1"}
 SIGNS_TO_RAS = {"RAS": (1, 1, 1), "0": (1, 1, 1), "LPS": (-1, -1, 1), "1": (-1, -1, 1)}  # digits: before Slicer 4.11
 MM_PER_UNIT = {"mm": 1.0, "um": 0.001}
 STATUSES = ("undefined", "preview", "defined", "missing")  # 0 to 3 in an fcsv

@@ -1,0 +1,1 @@
+"""Whole studies: one manifest in, one table and one review page out."""

@@ -1,0 +1,52 @@
+"""A track that a person has corrected or confirmed: a result file, and the scan's intensities along that track."""
+
+from __future__ import annotations
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..io import archive
+from ..io.failures import reading
+from ..io.result import FORMAT, FORMAT_VERSION, Result, load_result, result_to_bytes
+from ..io.safe_output import output_file
+from ..scan import Scan
+
+_INTENSITIES = "scan_along_track"
+_TOLERANCE = 0.01  # of the brightest: more than a change of file format, less than the noise of another scan
+
+
+def save_correction(path: Path, scan: Scan, result: Result) -> None:
+    header, arrays = archive.unpack(result_to_bytes(result), str(path), FORMAT, FORMAT_VERSION)
+    del arrays["header"]
+    with output_file(path, overwrite=True) as staged:
+        staged.write_bytes(archive.pack(header, arrays | {_INTENSITIES: scan.sample(result.track.points, 0.0)}))
+        _keep_copy(path)
+
+
+def withdraw_correction(path: Path) -> None:
+    _keep_copy(path)
+    path.unlink(missing_ok=True)
+
+
+def _keep_copy(path: Path) -> None:
+    if path.exists():
+        places = (path.parent / "earlier" / f"{path.stem}.{number}.npz" for number in itertools.count(1))
+        with output_file(next(place for place in places if not place.exists())) as staged:
+            staged.write_bytes(path.read_bytes())
+
+
+def load_correction(path: Path, scan: Scan) -> Result:
+    """Refuses one that was made on another scan: its track would lie beside the vessel."""
+    result = load_result(path)
+    with reading(path), np.load(path) as stored:
+        if _INTENSITIES in stored:
+            then, now = stored[_INTENSITIES], scan.sample(result.track.points, 0.0)
+            fits = np.quantile(abs(now - then), 0.9) <= _TOLERANCE * abs(then).max()
+        else:  # a result.npz that was copied here
+            fits = result.geometry is None or result.geometry.matches(scan)
+    if not fits:
+        raise InputError(f"The correction {path} was made on another scan. Correct the track again, or remove it.")
+    return result

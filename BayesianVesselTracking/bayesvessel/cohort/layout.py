@@ -1,0 +1,40 @@
+"""What lies where in a cohort's output folder, and the record that marks a case as finished."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from .cases import Row
+
+TABLE, PAGE, INDEX = "results.csv", "review.html", ".bayesvessel-cohort.json"
+CASES, CORRECTIONS = "cases", "corrections"
+LOCK = f"{CASES}/.lock"
+RECORD = ".case.json"
+FORMAT_VERSION = 1  # of the index and the records
+
+
+def case_folder(out: Path, key: str) -> Path:
+    return out / CASES / key
+
+
+def correction_file(out: Path, key: str) -> Path:
+    return out / CORRECTIONS / f"{key}.npz"
+
+
+def write_record(folder: Path, stamp: str, values: Row) -> None:
+    """Last, into the staging folder of a case, so that it is published with the files that it lists."""
+    files = sorted(path.name for path in folder.iterdir())
+    record = {"format_version": FORMAT_VERSION, "stamp": stamp, "files": files, "values": values}
+    (folder / RECORD).write_text(json.dumps(record), encoding="utf-8")
+
+
+def finished_values(folder: Path, stamp: str) -> Row | None:
+    """The case's figures, if its result is whole and was made from the same input."""
+    try:
+        record = json.loads((folder / RECORD).read_bytes())
+        current = (record["format_version"], record["stamp"]) == (FORMAT_VERSION, stamp)
+        whole = current and all((folder / name).stat().st_size for name in record["files"])
+        return dict(record["values"]) if whole else None
+    except (OSError, ValueError, LookupError, TypeError):
+        return None

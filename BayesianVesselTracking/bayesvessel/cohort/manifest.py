@@ -1,0 +1,156 @@
+"""The cases of a cohort, from a manifest or a folder of images. All are checked before any is run."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..arrays import as_point
+from ..errors import InputError
+from ..io.failures import reading
+from ..io.points import DIRECTIONS, MARKUPS_SUFFIXES, points_from
+from ..io.scans import IMAGE_SUFFIXES, ITK_SUFFIXES, NIFTI_SUFFIXES
+from .cases import FOREST, TRACK, Case, folder_name
+from .inputs import located
+from .spreadsheet import Line, Sheet, decimal_marks, parse_number, read_sheet
+
+MOST_CASES = 50_000
+MOST_LETTERS = 200  # of a name
+_MOST_LISTED = 20
+_HEADINGS = {
+    "scan": ("image", "scanpath", "scanfile"),
+    "name": ("vessel", "vesselname"),
+    "case": ("caseid",),
+    "series": ("seriesnumber", "seriesuid"),
+}
+_HEADINGS_OF: dict[str, dict[str, tuple[str, ...]]] = {
+    TRACK: {"seed": ("markups", "markupsfile", "seedfile"), "via": (), "end": (), "direction": ()}
+    | {axis: (f"seed{axis}",) for axis in "ras"},
+    FOREST: {"mask": ()},
+}
+_NOTHING = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}  # in a column that may be left empty
+_SCAN_SUFFIXES = tuple(each for each in IMAGE_SUFFIXES + ITK_SUFFIXES + NIFTI_SUFFIXES if ".img" not in each)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    base: Path  # where its relative paths start
+    cases: list[Case]
+    notes: tuple[str, ...] = ()
+
+
+def read_manifest(path: Path, kind: str = TRACK) -> Manifest:
+    """Raises one `InputError` that lists the faulty rows."""
+    known = {each: column for column, others in (_HEADINGS | _HEADINGS_OF[kind]).items() for each in (column, *others)}
+    sheet, base = read_sheet(path, known, "scan"), path.absolute().parent
+    _check_count(len(sheet.lines), path, "has no rows under its header")
+    if kind == TRACK:
+        _check_seed_columns(sheet, path)
+    marks = decimal_marks(line.cells.get(axis, "") for line in sheet.lines for axis in "ras")
+    cases: dict[str, Case] = {}
+    faults = []
+    for line in sheet.lines:
+        try:
+            case = _case(line, kind, base, marks)
+            if (first := cases.setdefault(case.key, case)) is not case:
+                raise InputError(f"it has the same {'case' if case.case else 'scan'} and name as row {first.row}.")
+        except InputError as error:
+            faults.append(f"Row {line.number}: {error}")
+    if faults:
+        more = [f"and {len(faults) - _MOST_LISTED} more"] * (len(faults) > _MOST_LISTED)
+        raise InputError("\n  ".join([f"{path} needs mending; nothing was run.", *faults[:_MOST_LISTED], *more]))
+    notes = (f"These columns are not used: {', '.join(sheet.unknown)}.",) if sheet.unknown else ()
+    return Manifest(base, list(cases.values()), notes)
+
+
+def images_in(folder: Path) -> Manifest:
+    """A forest case for each image or volume file directly in the folder."""
+    with reading(folder):
+        files = (path for path in folder.iterdir() if path.name.lower().endswith(_SCAN_SUFFIXES) and path.is_file())
+        names = sorted(path.name for path in files if not path.name.startswith("."))
+    _check_count(len(names), folder, "holds no image or volume file. DICOM and subfolders need a manifest")
+    cases = [Case(row, _key(FOREST, name, "", "", ""), name) for row, name in enumerate(names, 1)]
+    return Manifest(folder.absolute(), cases)
+
+
+def _check_count(count: int, source: Path, if_none: str) -> None:
+    if not count:
+        raise InputError(f"{source} {if_none}.")
+    if count > MOST_CASES:
+        raise InputError(f"{source} has {count:,} cases, more than the limit of {MOST_CASES:,}. Split it.")
+
+
+def _check_seed_columns(sheet: Sheet, path: Path) -> None:
+    lacking = [axis for axis in "ras" if axis not in sheet.columns]
+    if not lacking or (len(lacking) == 3 and "seed" in sheet.columns):
+        return
+    if {"x", "y", "z"} <= {heading[:1].lower() for heading in sheet.unknown}:
+        raise InputError(
+            f"{path} has columns x, y and z, which may be RAS or LPS. Name them r, a and s if they are RAS, as "
+            "Slicer shows points. If they are LPS, as in DICOM and ITK, change the signs of x and y too."
+        )
+    raise InputError(
+        f"{path} has no column {', '.join(lacking)}. Each vessel needs a seed: in columns r, a and s, or as a point "
+        "or a markups file in a column 'seed'. Forests (--forest) need none."
+    )
+
+
+def _case(line: Line, kind: str, base: Path, marks: set[str]) -> Case:
+    if line.overflows:
+        raise InputError("it has more values than the header has columns. Put quotes around a value with a comma.")
+    cells = line.cells
+    scan, name, case = cells["scan"].strip('"'), cells.get("name", ""), cells.get("case", "")
+    if not scan or "\0" in scan:
+        raise InputError("it names no scan.")
+    if max(len(name), len(case)) > MOST_LETTERS:
+        raise InputError(f"its name or case is longer than the limit of {MOST_LETTERS} letters.")
+    given = {column: text.strip('"') for column, text in cells.items() if text.lower() not in _NOTHING}
+    series = re.sub(r"^(\d+)[.,]0+$", r"\1", given.get("series", ""))  # a column with gaps is saved as decimals
+    name = name or ("vessel" if kind == TRACK else "")
+    route = _route(given, base, marks) if kind == TRACK else {}
+    return Case(
+        line.number, _key(kind, scan, series, case, name), scan, name, case, series, given.get("mask", ""), route
+    )
+
+
+def _key(kind: str, scan: str, series: str, case: str, name: str) -> str:
+    """It does not depend on the row's place or its seed, so a correction stays with its vessel."""
+    path = posixpath.normpath(scan.replace("\\", "/"))
+    identity = [unicodedata.normalize("NFC", text) for text in (kind, name, *([case] if case else [path, series]))]
+    return folder_name((case or re.sub(r"(\.[A-Za-z]\w{1,3}){1,2}$", "", path), name), identity)
+
+
+def _route(given: dict[str, str], base: Path, marks: set[str]) -> dict[str, Any]:
+    route: dict[str, Any] = {}
+    if given.keys() & set("ras"):
+        if "seed" in given:
+            raise InputError("it has both r, a, s and a seed. Keep one.")
+        numbers = []
+        for axis in "ras":
+            with _in_column(axis):
+                numbers.append(parse_number(given.get(axis, ""), marks))
+        route["seed"] = as_point(numbers, "The seed").tolist()
+    elif "seed" not in given:
+        raise InputError("it has no seed.")
+    for column in sorted(given.keys() & {"seed", "via", "end", "direction"}):
+        with _in_column(column):
+            text = DIRECTIONS.get(given[column].lower(), given[column]) if column == "direction" else given[column]
+            points = points_from(located(base, text) if text.lower().endswith(MARKUPS_SUFFIXES) else text).tolist()
+            if column != "via" and len(points) > 1:
+                raise InputError(f"{text} holds {len(points)} points. Keep one; points to pass go in a column 'via'.")
+            route[column] = points if column == "via" else points[0]
+    return route
+
+
+@contextmanager
+def _in_column(column: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"column {column}: {error}") from error

@@ -1,0 +1,127 @@
+"""A cohort's output folder, opened to look at its cases and correct them. Imports no Numba."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..centerline import Track
+from ..errors import InputError
+from ..io.failures import reading
+from ..io.result import Geometry, Result, load_result
+from ..io.scans import read_scan
+from ..progress import Progress, no_progress
+from ..scan import Scan
+from . import corrections, layout
+from .cases import OK, TRACK
+from .inputs import located
+
+if TYPE_CHECKING:
+    from ..forest.result import Forest
+
+AnyPath = str | os.PathLike[str]
+
+
+class ScanNotFound(InputError):
+    """The scans are not where they were, as seen from the results."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row of the table, as of the last run."""
+
+    key: str
+    row: int
+    case: str
+    scan: str
+    series: str
+    name: str
+    status: str
+    remark: str  # its doubts, or its error
+
+    @property
+    def label(self) -> str:
+        words = f"Row {self.row}: " + ", ".join(filter(None, (self.case or self.scan, self.name)))
+        return " ".join(words.split()) + ("" if self.status == OK else f" ({self.status})")
+
+
+@dataclass(frozen=True)
+class Cohort:
+    folder: Path
+    kind: str  # "track" or "forest"
+    scans_folder: Path  # where the manifest's relative paths start
+    entries: tuple[Entry, ...]  # in the review page's order
+
+    def entry(self, key: str) -> Entry:
+        for entry in self.entries:
+            if entry.key == key:
+                return entry
+        raise InputError(f"The cohort in {self.folder} no longer has the case {key}.")
+
+    def entry_at(self, path: AnyPath) -> Entry | None:
+        """The case whose folder, file or correction this is."""
+        names = {part.partition(".")[0] for part in Path(path).parts[-2:]}
+        return next((entry for entry in self.entries if entry.key in names), None)
+
+    def read_scan(self, entry: Entry, scans_folder: AnyPath | None = None, progress: Progress = no_progress) -> Scan:
+        """`scans_folder` is the manifest's folder, if that has moved."""
+        base = self.scans_folder if scans_folder is None else Path(scans_folder).expanduser()
+        path = located(base, entry.scan)
+        if scans_folder is not None and not os.path.lexists(path):  # it may be a full path of another computer
+            parts = [part for part in re.split(r"[/\\]", entry.scan) if part]
+            tails = (base.joinpath(*parts[start:]) for start in range(len(parts)))
+            path = next(filter(os.path.lexists, tails), path)
+        if not os.path.lexists(path):
+            raise ScanNotFound(f"The scan {entry.scan} is not found from {base}. Choose the manifest's folder.")
+        return read_scan(path, entry.series or None, progress)
+
+    def is_corrected(self, entry: Entry) -> bool:
+        return self._correction(entry).is_file()
+
+    def result(self, entry: Entry) -> Result | None:
+        """The correction if there is one, else the run's result. A row that failed or still waits has none."""
+        if self.is_corrected(entry):
+            return load_result(self._correction(entry))
+        return load_result(layout.case_folder(self.folder, entry.key) / "result.npz") if entry.status == OK else None
+
+    def forest(self, entry: Entry) -> Forest | None:
+        from ..io.forest_files import load_forest
+
+        return load_forest(layout.case_folder(self.folder, entry.key) / "forest.npz") if entry.status == OK else None
+
+    def save_correction(
+        self, entry: Entry, scan: Scan, track: Track, stenosis_markers: tuple[float | None, float | None] = (None, None)
+    ) -> Path:
+        """From the next run on, the row is measured on this track. A former correction is kept aside."""
+        if self.kind != TRACK:
+            raise InputError("A cohort of forests takes no corrections.")
+        result = Result(track, entry.name, Geometry.of(scan), stenosis_markers)
+        corrections.save_correction(self._correction(entry), scan, result)
+        return self._correction(entry)
+
+    def withdraw_correction(self, entry: Entry) -> None:
+        """The next run tracks the row from its seed again. The correction is kept aside."""
+        corrections.withdraw_correction(self._correction(entry))
+
+    def _correction(self, entry: Entry) -> Path:
+        return layout.correction_file(self.folder, entry.key)
+
+
+def open_cohort(path: AnyPath) -> Cohort:
+    """The cohort whose output folder is `path`, or holds it."""
+    place = Path(path).expanduser().resolve()
+    folder = next((each for each in (place, *place.parents[:3]) if (each / layout.INDEX).is_file()), None)
+    if folder is None:
+        raise InputError(f"{path} is not among the results of `bayesvessel batch`. Choose their {layout.TABLE}.")
+    with reading(folder / layout.INDEX):
+        index = json.loads((folder / layout.INDEX).read_bytes())
+        if index["format_version"] > layout.FORMAT_VERSION:
+            raise InputError(f"{folder} was written by bayesvessel {index['version']}. Update to open it.")
+        entries = tuple(Entry(**entry) for entry in index["entries"])
+        if not all(re.fullmatch(r"[\w-]+", entry.key) for entry in entries):
+            raise ValueError("a case's key is not the name of a folder")
+        return Cohort(folder, index["kind"], (folder / index["scans_folder"]).resolve(), entries)

@@ -1,0 +1,88 @@
+"""What a worker does with one scan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import cast
+
+from ..errors import InputError
+from ..forest.settings import ForestSettings
+from ..io.safe_output import output_folder
+from ..io.scans import read_scan
+from ..scan import Scan
+from ..tracking.settings import TrackSettings
+from ..version import __version__
+from . import doubt, layout
+from .cases import TRACK, Job, Outcome, Recipe, Row, Task
+from .inputs import located
+from .privacy import failure
+
+
+def run_task(task: Task) -> Iterator[Outcome | None]:
+    """None once the scan is read, then an outcome for each job. A result is on disk before it is reported."""
+    recipe, first = task.recipe, task.jobs[0].case
+    try:
+        _check_host(recipe)
+        scan = read_scan(located(recipe.base, first.scan), first.series or None)
+    except Exception as error:
+        yield from (failure(recipe, job.case, error) for job in task.jobs)
+        return
+    yield None
+    for job in task.jobs:
+        try:
+            with output_folder(layout.case_folder(recipe.out, job.case.key), overwrite=True) as staging:
+                values = (_vessel if recipe.kind == TRACK else _forest)(recipe, job, scan, staging)
+                layout.write_record(staging, job.stamp, values)
+        except Exception as error:
+            yield failure(recipe, job.case, error)
+        else:
+            yield Outcome(job.case.key, values)
+
+
+def _check_host(recipe: Recipe) -> None:
+    if recipe.version != __version__:
+        raise InputError(f"The worker has bayesvessel {__version__}, and the run {recipe.version}. Install the same.")
+    if not (recipe.out / layout.CASES).is_dir():
+        raise InputError("The worker does not see the output folder. All must share a file system, at the same paths.")
+
+
+def _vessel(recipe: Recipe, job: Job, scan: Scan, folder: Path) -> Row:
+    from ..io.bundle import write_brief_outputs, write_outputs
+    from ..lumen.measure import measure_stenosis
+    from ..lumen.shape import measure_shape
+    from .corrections import load_correction
+
+    if job.corrected:
+        correction = load_correction(layout.correction_file(recipe.out, job.case.key), scan)
+        vessel, markers = correction.track, correction.stenosis_markers
+    else:
+        from ..tracking.tracker import track
+
+        vessel, markers = track(scan, **job.case.route, settings=cast(TrackSettings, recipe.settings)), (None, None)
+    stenosis = measure_stenosis(scan, vessel, *markers)
+    title = f"{job.case.case}, {job.case.name}" if job.case.case else job.case.name
+    (write_brief_outputs if recipe.brief else write_outputs)(scan, vessel, folder, title, stenosis=stenosis)
+    return {
+        "corrected": job.corrected,
+        **({"doubt": 0.0, "doubts": ""} if job.corrected else doubt.of_vessel(vessel, stenosis)),
+        "start_reason": vessel.stop_reasons[0].value,
+        "end_reason": vessel.stop_reasons[1].value,
+        "mean_confidence": round(float(vessel.confidence.mean()), 3),
+        "least_confidence": round(float(vessel.confidence.min()), 3),
+        "doubtful_mm": round(vessel.length * float(vessel.doubtful.mean()), 1),
+        **stenosis.summary(),
+        **measure_shape(vessel).summary(),
+        "scan_notes": " ".join(scan.notes),
+    }
+
+
+def _forest(recipe: Recipe, job: Job, scan: Scan, folder: Path) -> Row:
+    from ..forest.inference import infer_forest
+    from ..io.forest_files import write_forest_outputs
+
+    mask = read_scan(located(recipe.base, job.case.mask)) if job.case.mask else None
+    forest = infer_forest(scan, mask, cast(ForestSettings, recipe.settings))
+    write_forest_outputs(scan, forest, folder)
+    figures = {key: round(value, 4) if isinstance(value, float) else value for key, value in forest.summary().items()}
+    return doubt.of_forest(forest) | figures | {"scan_notes": " ".join(scan.notes + forest.notes)}
