@@ -4,6 +4,7 @@ set(MODULE_NAME BayesianVesselTracking)
 set(MODULE_PYTHON_SCRIPTS
   BayesianVesselTracking.py
   BayesianVesselTrackingLib/__init__.py
+  BayesianVesselTrackingLib/cohorts.py
   BayesianVesselTrackingLib/engine.py
   BayesianVesselTrackingLib/forests.py
   BayesianVesselTrackingLib/jobs.py
@@ -19,6 +20,7 @@ set(MODULE_PYTHON_SCRIPTS
   BayesianVesselTrackingLib/nodes/volumes.py
   BayesianVesselTrackingLib/panel/__init__.py
   BayesianVesselTrackingLib/panel/actions.py
+  BayesianVesselTrackingLib/panel/cohort.py
   BayesianVesselTrackingLib/panel/correct.py
   BayesianVesselTrackingLib/panel/export.py
   BayesianVesselTrackingLib/panel/forest.py
@@ -49,16 +51,37 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/__init__.py
   bayesvessel/__main__.py
   bayesvessel/arrays.py
+  bayesvessel/blending.py
   bayesvessel/centerline.py
   bayesvessel/cli/__init__.py
   bayesvessel/cli/app.py
   bayesvessel/cli/arguments.py
+  bayesvessel/cli/batch.py
   bayesvessel/cli/demo.py
   bayesvessel/cli/findings.py
   bayesvessel/cli/forest.py
   bayesvessel/cli/settings.py
   bayesvessel/cli/terminal.py
   bayesvessel/cli/track.py
+  bayesvessel/cohort/__init__.py
+  bayesvessel/cohort/capacity.py
+  bayesvessel/cohort/cases.py
+  bayesvessel/cohort/corrections.py
+  bayesvessel/cohort/doubt.py
+  bayesvessel/cohort/executors.py
+  bayesvessel/cohort/inputs.py
+  bayesvessel/cohort/isolation.py
+  bayesvessel/cohort/layout.py
+  bayesvessel/cohort/manifest.py
+  bayesvessel/cohort/output.py
+  bayesvessel/cohort/page.py
+  bayesvessel/cohort/plan.py
+  bayesvessel/cohort/privacy.py
+  bayesvessel/cohort/run.py
+  bayesvessel/cohort/saved.py
+  bayesvessel/cohort/spreadsheet.py
+  bayesvessel/cohort/table.py
+  bayesvessel/cohort/work.py
   bayesvessel/errors.py
   bayesvessel/forest/__init__.py
   bayesvessel/forest/branches.py
@@ -161,7 +184,9 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/tracking/checks.py
   bayesvessel/tracking/corrections.py
   bayesvessel/tracking/evidence.py
+  bayesvessel/tracking/hypotheses.py
   bayesvessel/tracking/probability.py
+  bayesvessel/tracking/proposals.py
   bayesvessel/tracking/rays.py
   bayesvessel/tracking/refine.py
   bayesvessel/tracking/routes.py
@@ -182,6 +207,8 @@ set(MODULE_PYTHON_SCRIPTS
 
 set(MODULE_PYTHON_RESOURCES
   Resources/Icons/BayesianVesselTracking.png
+  bayesvessel/cohort/review.css
+  bayesvessel/cohort/review.js
   bayesvessel/py.typed
   )
 

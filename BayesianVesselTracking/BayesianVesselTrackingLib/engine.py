@@ -66,7 +66,7 @@ class Engine:
 
     @operation("Installing Numba")
     def install_packages(self) -> Steps[None]:
-        """Download Numba, with a NumPy, SciPy and Matplotlib that suit it, into the worker's private folder."""
+        """Download Numba, and the few other packages that the worker needs, into its private folder."""
         staging = packages.staging_folder()
         try:
             staging.mkdir(parents=True, exist_ok=True)

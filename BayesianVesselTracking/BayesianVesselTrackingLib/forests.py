@@ -48,6 +48,9 @@ class Forests(Engine):
             region = region_mask(roi, least_size=max(volume.GetSpacing()))
         forest, archive = yield from self.worker.call(tasks.infer_forest, shared, region, settings)
         check_unchanged(before, scan_version(volume))
+        return self.add_forest(volume, forest, archive)
+
+    def add_forest(self, volume: Node, forest: Forest, archive: bytes) -> SceneForest:
         record = SceneForest.create(volume, forest, archive)
         self._forests[record.state] = record
         self.review.scan_views.show(volume, record.label_map)
@@ -72,7 +75,7 @@ class Forests(Engine):
         self, record: SceneForest, folder: str | os.PathLike[str], overwrite: bool = False
     ) -> Steps[None]:
         """Write the files of `bayesvessel forest`."""
-        packages.require(packages.FOR_EXPORTS)
+        packages.require(packages.FOR_PICTURES)
         forest = _current(record)
         with output_folder(folder, overwrite) as staging:
             shared = yield from self.scans.share(record.volume)

@@ -14,19 +14,18 @@ from bayesvessel.errors import InputError
 from bayesvessel.io.safe_output import output_folder
 from bayesvessel.reformat import display_window
 
-from .forests import Forests
+from .cohorts import Cohorts
 from .jobs import operation
 from .nodes.scene import Node
 from .nodes.vessel import Vessel
 from .nodes.volumes import add_scan, set_window
-from .tracing import Tracing
 from .worker import packages, tasks
 from .worker.client import Steps
 
 Folder = str | os.PathLike[str]
 
 
-class Logic(Tracing, Forests):
+class Logic(Cohorts):
     """Works on any MRML scene, with no Qt. Points are world RAS millimetres.
 
     An operation such as `track` waits for its result. `logic.track.start(...)` returns a job instead,
@@ -47,7 +46,7 @@ class Logic(Tracing, Forests):
     @operation("Exporting")
     def export(self, vessel: Vessel, folder: Folder, overwrite: bool = False) -> Steps[None]:
         """Write the files of `bayesvessel track`, the report among them, with the markers as they are set."""
-        packages.require(packages.FOR_EXPORTS)
+        packages.require(packages.FOR_PICTURES)
         with output_folder(folder, overwrite) as staging:
             track = yield from self.current_track(vessel)
             stenosis, shared = vessel.stenosis, (yield from self.scans.share(vessel.volume))
@@ -58,6 +57,7 @@ class Logic(Tracing, Forests):
         self, vessel: Vessel, folder: Folder, overwrite: bool = False, source_files: Iterable[Folder] | None = None
     ) -> Steps[None]:
         """Write CPRs and sections as series of the scan's study. Its files are by default the DICOM database's."""
+        packages.require(packages.FOR_DICOM)
         with output_folder(folder, overwrite) as staging:
             track = yield from self.current_track(vessel)
             shared = yield from self.scans.share(vessel.volume)

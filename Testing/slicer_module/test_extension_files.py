@@ -43,7 +43,8 @@ from BayesianVesselTrackingLib import Logic
 from BayesianVesselTrackingLib.self_test import run_self_test
 logic = Logic(slicer.vtkMRMLScene())
 run_self_test(logic)
-print(sorted({"numba", "matplotlib", "qt", "ctk", "PyQt5"} & set(sys.modules)))
+lacking = {"numba", "matplotlib", "pydicom", "nibabel", "psutil", "filelock", "qt", "ctk", "PyQt5"}
+print(sorted(lacking & set(sys.modules)))
 print((logic.worker.folder / "pid").read_text(), logic.worker.folder)
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=cmake_lists.MODULE, capture_output=True, text=True)

@@ -102,7 +102,7 @@ def installer(logic, tmp_path, monkeypatch):
     """A logic whose pip sees only a folder of tiny wheels, one for each requirement."""
     wheels = tmp_path / "wheels"
     wheels.mkdir()
-    for name in ("numba", "numpy", "scipy", "matplotlib"):
+    for name in packages.LEAST_VERSIONS:
         with zipfile.ZipFile(wheels / f"{name}-99-py3-none-any.whl", "w") as wheel:
             wheel.writestr(f"{name}/__init__.py", "private = True")
             wheel.writestr(f"{name}-99.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 99\n")
@@ -125,6 +125,12 @@ def test_packages_go_to_a_private_folder_that_only_the_worker_sees(installer):
     assert finish(logic.worker.call(eval, "__import__('numpy').private and __import__('numba').private"))
     assert not hasattr(numpy, "private") and str(packages.folder()) not in sys.path
     assert [path.name for path in packages.home().iterdir()] == ["packages"]
+
+
+def test_a_package_of_slicers_that_is_too_old_counts_as_missing(monkeypatch):
+    monkeypatch.setattr(packages, "_slicer_has", packages._slicer_has.__wrapped__)
+    monkeypatch.setattr("importlib.metadata.version", {"pydicom": "2.4.4", "matplotlib": "3.10.0rc1"}.get)
+    assert packages.missing(("pydicom", "matplotlib")) == ["pydicom"]
 
 
 def test_a_failed_installation_says_what_to_do_and_leaves_nothing(installer):

@@ -36,7 +36,7 @@ class Actions:
         self.progress = qt.QProgressBar()
         self.cancel = self.button("Cancel", "Stop at once. The scene stays as it was.", logic.cancel)
         self._pressed: Widget = None
-        self._plans: dict[Job[Any], tuple[Start, Then | None]] = {}
+        self._plans: dict[Job[Any], tuple[Start, Then | None, Then | None]] = {}
         logic.jobs.started.connect(lambda job: self.changed.emit())
         logic.jobs.finished.connect(self._on_finished)
 
@@ -87,9 +87,10 @@ class Actions:
             if self.status.styleSheet != ERROR_STYLE:
                 self.tell("")
 
-    def run(self, start: Start, then: Then | None = None) -> None:
+    def run(self, start: Start, then: Then | None = None, otherwise: Then | None = None) -> None:
+        """Start a job. `then` gets its result; `otherwise` gets its error, once that has been shown."""
         self.tell("")
-        self._plans[start()] = start, then
+        self._plans[start()] = start, then, otherwise
 
     def tell(self, text: str, failed: bool = False) -> None:
         self.status.styleSheet = ERROR_STYLE if failed else ""
@@ -109,21 +110,23 @@ class Actions:
 
     def may_install(self) -> bool:
         return slicer.util.confirmOkCancelDisplay(
-            "This module needs Numba, which Slicer does not bring. Download it now?\n\n"
-            f"With its own NumPy, SciPy and Matplotlib it takes about 500 MB in {packages.folder()}. "
+            "This module needs Numba and a few other Python packages that Slicer lacks. Download them now?\n\n"
+            f"They take about 550 MB in {packages.folder()}. "
             "Slicer's own packages stay untouched."
         )
 
     def _on_finished(self, job: Job[Any]) -> None:
-        start, then = self._plans.pop(job, (None, None))
+        start, then, otherwise = self._plans.pop(job, (None, None, None))
         self.logic.worker.progress = (0.0, "")
         if job.error is None:
             if then is not None:
                 self.attempt(then, job.result())
         elif isinstance(job.error, packages.PackagesMissing) and start is not None and self.may_install():
-            self.run(self.logic.install_packages.start, lambda _: self.run(start, then))
+            self.run(self.logic.install_packages.start, lambda _: self.run(start, then, otherwise))
         else:
             self._report(job.error)
+            if otherwise is not None:
+                self.attempt(otherwise, job.error)
         self.changed.emit()
 
     def _report(self, error: Exception) -> None:

@@ -10,6 +10,7 @@ from ..logic import Logic
 from ..nodes.scene import Observers
 from . import widgets
 from .actions import Actions
+from .cohort import CohortSection
 from .correct import CorrectSection
 from .export import ExportSection
 from .forest import ForestSection
@@ -35,6 +36,7 @@ class Panel:
         self.shape = ShapeSection(layout, self.actions)
         self.export = ExportSection(layout, self.actions)
         self.forest = ForestSection(layout, self.actions, self.trace.volume)
+        self.cohort = CohortSection(layout, self.actions, self.trace.volume)
         self.settings = widgets.SettingsForm(widgets.group(layout, "Tracing settings", collapsed=True)[1], PRESETS)
         self.forest.add_settings(layout)
         layout.addStretch(1)
@@ -98,6 +100,7 @@ class Panel:
                 self.shape,
                 self.export,
                 self.forest,
+                self.cohort,
             ):
                 section.refresh()
         finally:

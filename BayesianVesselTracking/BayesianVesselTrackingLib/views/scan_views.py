@@ -41,6 +41,12 @@ class ScanViews:
             if width is not None:
                 layout.fit(view, width, width)
 
+    def frame(self, volume: Node) -> None:
+        bounds = [0.0] * 6
+        volume.GetRASBounds(bounds)
+        low, high = np.reshape(bounds, (3, 2)).T
+        self.centre_on((low + high) / 2, float((high - low).max()))
+
     def mark(self, point: Array) -> None:
         self.centre_on(point)
         three_d = self._scene.GetSingletonNode(layout.THREE_D, "vtkMRMLViewNode")

@@ -1,7 +1,9 @@
 """The private folder that holds Numba. Only the worker has it on its path, so Slicer's packages stay as they are."""
 
-import importlib.util
+import functools
+import importlib.metadata
 import os
+import re
 import runpy
 import shutil
 import sys
@@ -12,10 +14,18 @@ from bayesvessel.errors import InputError
 
 from .server import WorkerError, report
 
-# SciPy and Matplotlib come along because the NumPy that suits Numba may not be the one that Slicer's were built for.
-REQUIREMENTS = ("numba>=0.60", "numpy>=2.0", "scipy>=1.13", "matplotlib>=3.9")
-FOR_KERNELS = ("numba",)
-FOR_EXPORTS = ("numba", "matplotlib")
+# SciPy comes along because the NumPy that suits Numba may not be one that Slicer's SciPy accepts.
+# Slicer has no Matplotlib or NiBabel, and 5.10 has an older pydicom.
+LEAST_VERSIONS = {
+    "numba": "0.60",
+    "numpy": "2.0",
+    "scipy": "1.13",
+    "matplotlib": "3.9",
+    "pydicom": "3.0",
+    "nibabel": "5.2",
+}
+REQUIREMENTS = tuple(f"{name}>={version}" for name, version in LEAST_VERSIONS.items())
+FOR_KERNELS, FOR_PICTURES, FOR_DICOM, FOR_READING = ("numba",), ("matplotlib",), ("pydicom",), ("pydicom", "nibabel")
 
 
 class PackagesMissing(InputError):
@@ -37,14 +47,26 @@ def staging_folder() -> Path:
 
 
 def missing(names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if not (folder() / name).is_dir() and importlib.util.find_spec(name) is None]
+    return [name for name in names if not ((folder() / name).is_dir() or _slicer_has(name))]
+
+
+@functools.cache
+def _slicer_has(name: str) -> bool:
+    def numbers(version: str) -> list[int]:
+        return [int(part) for part in re.findall(r"\d+", version)[:2]]
+
+    try:
+        return numbers(importlib.metadata.version(name)) >= numbers(LEAST_VERSIONS[name])
+    except importlib.metadata.PackageNotFoundError:
+        return False
 
 
 def require(names: tuple[str, ...]) -> None:
     if absent := missing(names):
+        wanted = " and ".join(f"{name} {LEAST_VERSIONS[name]}" for name in absent)
         raise PackagesMissing(
-            f"This needs {' and '.join(absent)}, which Slicer does not bring. "
-            f"Let the module's panel install them into {folder()}, or call logic.install_packages()."
+            f"This needs {wanted} or later, which Slicer lacks. "
+            f"Let the module's panel install it into {folder()}, or call logic.install_packages()."
         )
 
 
@@ -64,7 +86,7 @@ def try_out(staging: Path) -> None:
     """Runs in a new worker: fails unless what was downloaded loads."""
     report(0.9, "Checking the installation")
     sys.path.insert(0, str(staging))
-    for name in FOR_EXPORTS:
+    for name in LEAST_VERSIONS:
         importlib.import_module(name)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from bayesvessel.arrays import Array
 from bayesvessel.centerline import Track
+from bayesvessel.cohort.saved import Cohort, Entry
 from bayesvessel.forest.result import Forest
 from bayesvessel.forest.settings import ForestSettings
 from bayesvessel.io.forest_files import save_forest, write_forest_outputs
@@ -107,14 +108,22 @@ def infer_forest(shared: SharedScan, region: Scan | None, settings: ForestSettin
     if region is not None:
         scan = scan.crop_around(region.corners(), margin=float(region.spacing.max()))
     forest = infer_forest(scan, region, settings, report)
+    return forest, forest_archive(forest)
+
+
+def forest_archive(forest: Forest) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         save_forest(forest, path := Path(folder) / "forest.npz")
-        return forest, path.read_bytes()
+        return path.read_bytes()
 
 
 def export_forest(shared: SharedScan, forest: Forest, folder: Path) -> None:
     report(0.1, "Writing the forest")
     write_forest_outputs(shared.open(), forest, folder)
+
+
+def read_case_scan(cohort: Cohort, entry: Entry, scans_folder: Path | None) -> Scan:
+    return cohort.read_scan(entry, scans_folder, report)
 
 
 def demo() -> tuple[Scan, Array]:
