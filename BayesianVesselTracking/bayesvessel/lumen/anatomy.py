@@ -50,10 +50,8 @@ class Anatomy:
         self.sure = lumen.sure[self.order]
         self.proximal_stop, self.distal_stop = lumen.stop_reasons[:: 1 if self.forward else -1]
 
-        count, in_bone = len(self.order), lumen.in_bone[self.order]
-        canal = int(np.argmax(in_bone)) if in_bone.any() else count
-        self.skull_base = canal if self.sections(LEAST_NECK_MM) <= canal < count else None
-        steps = self._steps_down(lumen.centres[self.order], canal)
+        count = len(self.order)
+        self.skull_base, steps = self._find_neck(lumen.centres[self.order], lumen.in_bone[self.order])
         self.bulb = steps[0][0] if steps else None
         self.common_diameter = steps[0][1] if steps else None
         self.is_carotid = self.bulb is not None or self.skull_base is not None
@@ -68,12 +66,25 @@ class Anatomy:
     def sections(self, length_mm: float) -> int:
         return max(round(length_mm / self.step), 1)
 
-    def _steps_down(self, centres: Array, before: int) -> list[tuple[int, float]]:
+    def _find_neck(self, centres: Array, in_bone: Array) -> tuple[int | None, list[tuple[int, float]]]:
+        """The skull base, and the steps down before it. Each confirms the other: the chest can pass for a canal,
+        and where the canal is missed, other bone follows in the head."""
+        entries = np.flatnonzero(np.diff(in_bone.astype(int), prepend=0) > 0).tolist()
+        for entry in entries:
+            if steps := self._steps_down(centres, entry, is_skull=True):
+                return entry, steps
+        if not entries:
+            return None, self._steps_down(centres, len(centres), is_skull=False)
+        if steps := self._steps_down(centres, entries[0] - self.sections(BULB_TO_SKULL_MM[1]), is_skull=False):
+            return None, steps[-1:]
+        return (entries[0] if entries[0] >= self.sections(LEAST_NECK_MM) else None), []
+
+    def _steps_down(self, centres: Array, before: int, is_skull: bool) -> list[tuple[int, float]]:
         """Where a wide, straight, rising artery steps down for good, as at the bulb; and its diameter until then."""
         window, least = self.sections(BULB_WINDOW_MM), self.sections(5.0)
         at = np.arange(least, before - least)
-        if self.skull_base is not None:
-            below_skull = (self.skull_base - at) * self.step
+        if is_skull:
+            below_skull = (before - at) * self.step
             at = at[(below_skull > BULB_TO_SKULL_MM[0]) & (below_skull < BULB_TO_SKULL_MM[1])]
         if not len(at):
             return []

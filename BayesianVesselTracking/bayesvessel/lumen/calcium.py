@@ -15,7 +15,7 @@ from .planes import Planes
 from .view import View
 
 CANAL_DEPTHS_MM = np.array([1.0, 2.0, 3.0, 4.0, 5.5])  # beyond the wall
-CANAL_LENGTH_MM = 8.0
+CANAL_LENGTH_MM, WIDEST_CANAL_MM = 8.0, 9.0
 BONE_HU, AIR_HU = 550.0, -400.0
 ABOVE_BLOOD = 0.3  # as a share of the lumen's contrast
 PLAQUE_REACH_MM = 4.0  # beyond the artery
@@ -35,18 +35,22 @@ def is_ct(scan: Scan, planes: Planes, look: Appearance) -> bool:
 def _outer_radii(planes: Planes, terms: Array) -> Array:
     """How far from the lumen's centre the artery can reach. Plaque may have pushed a narrow lumen to one side."""
     radii = terms[:, RADIUS]
-    lost = ndimage.maximum_filter1d(radii, round(PLAQUE_LENGTH_MM / planes.step) | 1) - radii
-    return radii + 2 * np.maximum(lost - 0.4, 0)
+    widest = ndimage.maximum_filter1d(radii, round(PLAQUE_LENGTH_MM / planes.step) | 1)
+    return radii + 2 * (widest - radii) * np.interp(radii / widest, (0.5, 0.7), (1, 0))
 
 
 def in_bony_canal(view: View, planes: Planes, terms: Array, look: Appearance) -> Array:
     """Which sections have bone on most sides. Plaque can ring the lumen too, but it is thin."""
     distances = _outer_radii(planes, terms)[:, None, None] + CANAL_DEPTHS_MM
     values = view.sample(planes, terms[:, None, None, CENTRE] + distances[..., None] * DIRECTIONS[::2, None])
-    bone = (values > np.maximum(BONE_HU, 1.15 * look.blood)[:, None, None]) | (values < AIR_HU)
+    bone = values > np.maximum(BONE_HU, 1.15 * look.blood)[:, None, None]
+    cells = bone | (values < AIR_HU)  # the temporal bone holds air; air alone is lung or throat
     window = round(CANAL_LENGTH_MM / planes.step) | 1
-    near, far = (ndimage.uniform_filter1d(part.any(axis=-1).mean(axis=1), window) for part in (bone, bone[..., -2:]))
-    return ndimage.grey_opening((near > 0.4) & (far > 0.27), window // 2 | 1)
+    solid, near, far = (
+        ndimage.uniform_filter1d(part.any(axis=-1).mean(axis=1), window) for part in (bone, cells, cells[..., -2:])
+    )
+    is_canal = (solid > 0.25) & (near > 0.38) & (far > 0.23) & (terms[:, RADIUS] < WIDEST_CANAL_MM / 2)
+    return ndimage.grey_opening(is_canal, window // 2 | 1)
 
 
 def find_calcium(scan: Scan, planes: Planes, terms: Array, look: Appearance, rows: Array) -> Scan:

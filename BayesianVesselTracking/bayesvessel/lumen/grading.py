@@ -60,7 +60,8 @@ def _lesions(lumen: Lumen, anatomy: Anatomy, markers: Markers) -> Iterator[Lesio
         shares_reference = (anatomy.is_carotid and not beyond_neck) or dip.first <= markers.narrowest <= dip.last
         least, reference = anatomy.diameters[[dip.narrowest, markers.reference]].tolist()
         percent = _percent(least / reference) if shares_reference else 100 * dip.depth
-        trusted = not beyond_neck or (percent >= BEYOND_NECK_FROM_PERCENT and anatomy.sure[dip.narrowest])
+        at_least = _percent((least + 1.96 * lumen.diameter_errors[anatomy.order[dip.narrowest]]) / dip.normal)
+        trusted = not beyond_neck or (at_least >= BEYOND_NECK_FROM_PERCENT and anatomy.sure[dip.narrowest])
         if trusted and round(percent) >= MILD_FROM_PERCENT:
             rows = np.sort(anatomy.order[[dip.first, dip.narrowest, dip.last]])
             start, position, stop = lumen.positions[rows].tolist()

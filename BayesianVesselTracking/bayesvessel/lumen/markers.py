@@ -70,4 +70,4 @@ def _typical_section(anatomy: Anatomy, normal: Array) -> tuple[int, float]:
     low, high, *upper = np.quantile(diameters, shares, weights=parallel, method="inverted_cdf")
     off_centre = np.linspace(-1, 1, len(normal)) ** 4  # keep clear of the bulb and the skull
     misfit = np.abs(diameters - np.mean(upper)) + 0.02 * (1 - parallel) + 0.06 * off_centre
-    return int(normal[np.argmin(misfit)]), float(high - low) / 2.7
+    return int(normal[np.argmin(misfit)]), float(high - low) / 2

@@ -49,7 +49,7 @@ class Lesion:
     start: float
     stop: float
     least_diameter: float
-    nascet_percent: float  # in the neck against the reference; beyond it against the artery on either side
+    nascet_percent: float  # in a carotid's neck against the reference; elsewhere against the artery on either side
     beyond_neck: bool = False
 
 

@@ -26,11 +26,11 @@ SETTLED_SIGMAS = 0.06  # a section that has moved less keeps its linearized comp
 FLAT_FROM_SIGMAS = 3.5  # at this radius, a wall's blur no longer reaches the other side
 NOISE_PATCH_SIGMAS = 3.0  # profiles nearer than this share their noise
 CLEARED_GLOW = 0.6  # a wall under this much glow, as a share of the contrast, lies against calcium
-LEAST_TRUST, LEAST_WALL_TRUST = 0.7, 0.6  # in the slices at a section's centre, and on average at its wall
+LEAST_TRUST, LEAST_WALL_TRUST = 0.7, 0.75  # in the slices at a section's centre, and on average at its wall
 SECTIONS_AT_ONCE = 64
 POOLED_MM = 1.0  # over about this much vessel, sections pool their evidence
 CAUTION = 7.0  # how much the fit understates its evidence, as found on simulated scans
-CLEAR_ERROR, HIDDEN_ERROR = 0.09, 0.42  # of a diameter, in sigmas of the blur: always, and where the wall is hidden
+CLEAR_ERROR, HIDDEN_ERROR = 0.11, 0.4  # of a diameter, in sigmas of the blur: always, and where the wall is hidden
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,7 +47,7 @@ def write_stenosis_picture(scan: Scan, stenosis: Stenosis, path: str | Path | Bi
         for axes in figure.axes[len(markers) :]:
             axes.axvline(section.position, color=colour, linewidth=1, linestyle=(0, (4, 3)))
         plot.plot(section.position, section.least_diameter, "o", color=colour, markersize=6)
-    figure.savefig(path, format="png", metadata={"Software": None})
+    figure.savefig(path, format="png", metadata={"Software": None}, pil_kwargs={"compress_level": 1})
 
 
 def _draw_section(

@@ -62,6 +62,21 @@ def test_a_canal_that_looks_wide_does_not_make_the_neck_narrow():
     assert stenosis.nascet_percent < 5 and not stenosis.lesions
 
 
+def test_a_missed_canal_does_not_move_the_neck_into_the_head():
+    rest = [(225, 5.0), (232, 1.7), (236, 1.7), (241, 4.2), (260, 4.2)]
+    lumen = round_lumen(narrowed(3.0, rest=rest), (StopReason.LEFT_SCAN, StopReason.LUMEN_ENDS), bone=(245, 255))
+    assert grade_stenosis(lumen).nascet_percent == pytest.approx(40, abs=1)
+
+
+def test_dense_veins_in_the_chest_are_not_the_skull_base():
+    lumen = round_lumen(
+        [(0, 11.0), (35, 11.0), (45, 7.0), *((mm + 100, d) for mm, d in narrowed(2.0))], bone=(225, 250)
+    )
+    lumen.in_bone[50:65] = True
+    stenosis = grade_stenosis(lumen)
+    assert stenosis.nascet_percent == pytest.approx(60, abs=1) and stenosis.notes == ()
+
+
 def test_a_widening_beyond_the_stenosis_is_not_the_reference():
     knots = [*BULB, (50, 2.0), (52, 2.0), (60, 6.8), (68, 6.8), (76, 5.0), *HEAD]
     assert grade_stenosis(round_lumen(knots, bone=CANAL)).nascet_percent == pytest.approx(60, abs=1)
