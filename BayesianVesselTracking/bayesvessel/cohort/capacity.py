@@ -16,6 +16,7 @@ from .cases import FOREST, TRACK, Task
 
 WORKER_BYTES = {TRACK: 2**29, FOREST: 2**31}  # the libraries and the method, at its largest
 BYTES_PER_STORED_BYTE = 4  # lossless compression shrinks a scan about three times
+GROUPS, OWN_GROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def worker_count(tasks: Sequence[Task], cores: int, memory: float) -> int:
@@ -37,8 +38,8 @@ def _limits(name: str) -> list[list[int]]:
     """What a container or a SLURM job allows this process: its Linux control group's limits, and those above it."""
     limits = []
     with suppress(OSError):
-        group = Path(Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip())
+        group = Path(OWN_GROUP.read_text().rpartition("::/")[2].strip())
         for level in (group, *group.parents):
             with suppress(OSError, ValueError):  # no limit reads "max"
-                limits.append([int(word) for word in Path("/sys/fs/cgroup", level, name).read_text().split()])
+                limits.append([int(word) for word in (GROUPS / level / name).read_text().split()])
     return limits

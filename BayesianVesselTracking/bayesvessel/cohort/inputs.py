@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,14 +13,15 @@ from ..io.failures import reading
 from ..io.scans import IMAGE_SUFFIXES, ITK_SUFFIXES, NIFTI_SUFFIXES
 from .cases import digest
 
-_DETACHED = (".nhdr", ".mhd", ".hdr", ".img", ".img.gz")
+_MOST_SERIES_BYTES = 2**30  # a folder that holds more holds other series too
+_NIFTI_PAIR = (".hdr", ".img", ".hdr.gz", ".img.gz")
 _WHOLE = (*IMAGE_SUFFIXES, *ITK_SUFFIXES, *NIFTI_SUFFIXES, ".zip")
 _DATA_FILE = re.compile(rb"^(?:data ?file:|ElementDataFile *=) *(.*?)\s*$", re.IGNORECASE | re.MULTILINE)
 
 
 class State(NamedTuple):
     stamp: str
-    size: int  # bytes on disk
+    size: int  # bytes on disk of what will be read
 
 
 def located(base: Path, text: str) -> Path:
@@ -35,10 +35,12 @@ def state_of(path: Path, out: Path) -> State:
     with reading(path):
         if not path.exists():
             raise InputError(f"There is no file or folder {path}.")
-        results = f"{out}{os.sep}" if out not in path.parents else "\0"  # they may be kept in a scan's folder
-        files = [(file.name, file.stat()) for file in files_of(path) if not str(file).startswith(results)]
-    marks = [(name, status.st_size, status.st_mtime_ns) for name, status in files]
-    return State(digest(marks), sum(status.st_size for _, status in files))
+        files = files_of(path)
+        if path in out.parents:  # the results are kept in the scan's folder
+            files = [file for file in files if out not in file.parents]
+        marks = [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
+    sizes = [size for _, size, _ in marks]
+    return State(digest(marks), min(sum(sizes), max([_MOST_SERIES_BYTES, *sizes])))
 
 
 def files_of(path: Path) -> list[Path]:
@@ -46,10 +48,12 @@ def files_of(path: Path) -> list[Path]:
     name = path.name.lower()
     if path.is_dir():
         files = in_folder(path)
-    elif name.endswith(_DETACHED):
-        stem = name.removesuffix(".gz").rpartition(".")[0]
-        files = [file for file in in_folder(path.parent, nested=False) if file.name.lower().startswith(f"{stem}.")]
-        files += _data_files(path) if name.endswith(ITK_SUFFIXES) else []
+    elif name.endswith((".nhdr", ".mhd")):
+        files = [path, *_data_files(path)]
+    elif name.endswith((".hdr", ".img", ".img.gz")):
+        stem = path.name[: name.removesuffix(".gz").rindex(".")]
+        pair = (path.with_name(stem + case(suffix)) for suffix in _NIFTI_PAIR for case in (str.lower, str.upper))
+        files = sorted({path, *filter(Path.is_file, pair)})
     elif name.endswith(_WHOLE):
         return [path]
     else:  # one file of a DICOM series, or a DICOMDIR
@@ -58,7 +62,6 @@ def files_of(path: Path) -> list[Path]:
 
 
 def _data_files(header: Path) -> list[Path]:
-    with header.open("rb") as file, suppress(ValueError):
+    with header.open("rb") as file:
         named = [header.parent / os.fsdecode(name) for name in _DATA_FILE.findall(file.read(2**16))]
-        return named if all(map(Path.is_file, named)) else in_folder(header.parent, nested=False)  # a list or pattern
-    return []
+    return named if all(map(os.path.isfile, named)) else in_folder(header.parent, nested=False)  # a list or a pattern

@@ -22,18 +22,20 @@ def correction_file(out: Path, key: str) -> Path:
     return out / CORRECTIONS / f"{key}.npz"
 
 
-def write_record(folder: Path, stamp: str, values: Row) -> None:
+def write_record(folder: Path, stamp: str, brief: bool, values: Row) -> None:
     """Last, into the staging folder of a case, so that it is published with the files that it lists."""
     files = sorted(path.name for path in folder.iterdir())
-    record = {"format_version": FORMAT_VERSION, "stamp": stamp, "files": files, "values": values}
+    record = {"format_version": FORMAT_VERSION, "stamp": stamp, "brief": brief, "files": files, "values": values}
     (folder / RECORD).write_text(json.dumps(record), encoding="utf-8")
 
 
-def finished_values(folder: Path, stamp: str) -> Row | None:
-    """The case's figures, if its result is whole and was made from the same input."""
+def finished_values(folder: Path, stamp: str, brief: bool) -> Row | None:
+    """The case's figures, if its result is whole and was made from the same input. Full outputs serve a brief run."""
     try:
         record = json.loads((folder / RECORD).read_bytes())
-        current = (record["format_version"], record["stamp"]) == (FORMAT_VERSION, stamp)
+        current = (record["format_version"], record["stamp"]) == (FORMAT_VERSION, stamp) and (
+            brief or not record["brief"]
+        )
         whole = current and all((folder / name).stat().st_size for name in record["files"])
         return dict(record["values"]) if whole else None
     except (OSError, ValueError, LookupError, TypeError):

@@ -105,7 +105,7 @@ def _case(line: Line, kind: str, base: Path, marks: set[str]) -> Case:
     if line.overflows:
         raise InputError("it has more values than the header has columns. Put quotes around a value with a comma.")
     cells = line.cells
-    scan, name, case = cells["scan"].strip('"'), cells.get("name", ""), cells.get("case", "")
+    scan, name, case = cells["scan"].strip('"'), _one_line(cells.get("name", "")), _one_line(cells.get("case", ""))
     if not scan or "\0" in scan:
         raise InputError("it names no scan.")
     if max(len(name), len(case)) > MOST_LETTERS:
@@ -117,6 +117,11 @@ def _case(line: Line, kind: str, base: Path, marks: set[str]) -> Case:
     return Case(
         line.number, _key(kind, scan, series, case, name), scan, name, case, series, given.get("mask", ""), route
     )
+
+
+def _one_line(text: str) -> str:
+    """What looks the same is the same name, whichever space or control code it was saved with."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", text).split())
 
 
 def _key(kind: str, scan: str, series: str, case: str, name: str) -> str:

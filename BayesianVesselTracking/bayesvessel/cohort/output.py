@@ -22,7 +22,7 @@ from .table import review_rank, write_table
 @contextmanager
 def claimed(out: Path) -> Iterator[None]:
     """One run at a time. The system frees the lock of a run that is killed."""
-    if not (out / layout.CASES).is_dir():
+    if not any(os.path.lexists(out / name) for name in (layout.INDEX, layout.LOCK)):
         with output_folder(out) as staging:  # it refuses a file, and the result of another command
             (staging / layout.INDEX).touch()
     with ExitStack() as stack:

@@ -27,7 +27,7 @@ def plan(recipe: Recipe, cases: list[Case], progress: Progress) -> Plan:
     def state(typed: str) -> State:
         return state_of(located(recipe.base, typed), recipe.out)
 
-    found, common = Plan(), [recipe.version, recipe.settings.to_dict(), recipe.brief]
+    found, common = Plan(), [recipe.version, recipe.settings.to_dict()]
     by_scan = defaultdict(list)
     for number, case in enumerate(cases):
         progress(0.0, f"Checking row {number + 1} of {len(cases)}")
@@ -38,7 +38,8 @@ def plan(recipe: Recipe, cases: list[Case], progress: Progress) -> Plan:
             found.known.append(failure(recipe, case, error))
             continue
         stamp = digest([common, files, case.series, correction or case.route])
-        if (values := layout.finished_values(layout.case_folder(recipe.out, case.key), stamp)) is not None:
+        values = layout.finished_values(layout.case_folder(recipe.out, case.key), stamp, recipe.brief)
+        if values is not None:
             found.known.append(Outcome(case.key, values))
         else:
             by_scan[located(recipe.base, case.scan).resolve(), case.series].append(Job(case, stamp, bool(correction)))

@@ -116,11 +116,11 @@ def parse_number(cell: str, marks: set[str]) -> float:
     text = _bare(cell)
     if _LIKE_THOUSANDS.fullmatch(text) and marks and text[-4] not in marks:
         raise InputError(f"{cell!r} may be decimals or thousands. Use one decimal mark in the whole manifest.")
-    if grouped := re.fullmatch(r"([+-]?\d{1,3})([., '\u2019])(\d{3}(?!\2)[.,]\d+)", text):
-        text = grouped[1] + grouped[3]
+    if grouped := re.fullmatch(r"([+-]?\d{1,3})(?:[ '\u2019]|,(?=.*\.)|\.(?=.*,))(\d{3}(?:[.,]\d+)?)", text):
+        text = grouped[1] + grouped[2]
     text = text.replace(",", ".")
     if not COORDINATE.fullmatch(text):
-        raise InputError(f"{cell[:40]!r} is not a number." if cell else "it is empty.")
+        raise InputError(f"{cell[:40]!r} is not a number." if cell else "it holds no number.")
     return float(text)
 
 

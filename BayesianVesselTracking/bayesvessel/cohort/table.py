@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,7 +16,8 @@ _OF_FOREST = (
     *("trees", "branches", "bifurcations", "length_mm", "mean_diameter_mm", "certain_share"),
     *("polarity", "largest_diameter_mm", "chain_agreement", "converged"),
 )
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+# Where a spreadsheet would see a formula. In many countries it starts a new cell at each semicolon.
+_BEFORE_FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@\uff1d\uff0b\uff0d\uff20])')
 
 
 def columns_of(kind: str) -> tuple[str, ...]:
@@ -57,7 +59,4 @@ def write_table(rows: list[Row], path: Path) -> None:
 
 
 def _cell(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    text = "".join(c if c >= " " else " " for c in value) if not value.isprintable() else value
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text  # a spreadsheet would run it
+    return _BEFORE_FORMULA.sub("'", re.sub(r"[\x00-\x1f]", " ", value)) if isinstance(value, str) else value

@@ -33,7 +33,7 @@ def run_task(task: Task) -> Iterator[Outcome | None]:
         try:
             with output_folder(layout.case_folder(recipe.out, job.case.key), overwrite=True) as staging:
                 values = (_vessel if recipe.kind == TRACK else _forest)(recipe, job, scan, staging)
-                layout.write_record(staging, job.stamp, values)
+                layout.write_record(staging, job.stamp, recipe.brief, values)
         except Exception as error:
             yield failure(recipe, job.case, error)
         else:
