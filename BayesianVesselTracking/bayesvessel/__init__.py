@@ -28,6 +28,8 @@ _PUBLIC_NAMES = {
     "forest.inference": ["infer_forest"],
     "forest.result": ["Forest"],
     "forest.settings": ["ForestSettings"],
+    "cohort.run": ["run_cohort"],
+    "cohort.saved": ["open_cohort"],
     "io.scans": ["read_scan"],
     "io.points": ["read_points"],
     "io.bundle": ["save_outputs"],

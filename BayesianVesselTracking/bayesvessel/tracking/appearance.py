@@ -30,7 +30,10 @@ def first_look(scan: Scan, voxels: Voxels, click: Array, intensity: str) -> Look
         background = min(max(background, 0.12 * lumen), 0.25 * lumen)
     steady = bool(is_ct or background > 0.5 * lumen) if intensity == "auto" else intensity == "steady"
     contrast = max(lumen - background, 1e-6 * abs(lumen), 1e-20)
-    return Look(lumen, contrast, 0.06 * contrast, blur, 4 * blur, steady, steady)
+    nearby = click + RAYS[:, None] * (blur * np.array([0.5, 1.5, 6, 12]))[:, None]
+    changes = values_at(voxels, nearby) - values_at(voxels, nearby + AXES[:4] * 2 * blur)
+    noise = float(np.quantile(abs(changes), 0.3)) / 0.545  # a low quantile, since some pairs straddle an edge
+    return Look(lumen, contrast, min(max(noise, 0.03 * contrast), 0.15 * contrast), blur, 4 * blur, steady, steady)
 
 
 def relit(look: Look, lumen: float) -> Look:
@@ -62,4 +65,4 @@ def _edge_blur(voxels: Voxels, look: Look, centres: Array, spokes: Array, radii:
     if not clear.any():
         return look.blur
     blur = float(np.median(drops[clear] / slopes[clear]) / np.sqrt(2 * np.pi))
-    return min(max(blur, 0.8 * look.blur), 2.5 * look.blur)
+    return min(max(blur, 0.92 * look.blur), 2.5 * look.blur)

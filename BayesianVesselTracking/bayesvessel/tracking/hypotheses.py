@@ -122,8 +122,8 @@ def forerunner(frontier: Frontier, look: Look, index: int) -> int:
             if (
                 abs(ahead) < 0.65 * step_length(look, smaller)
                 and dot(gap, gap) - ahead * ahead
-                < max(0.45 * smaller, (0.34 if node.debt < 2 else 0.55) * look.calibre) ** 2
-                and abs(dot(heading(node), heading(other))) > 0.7
+                < max(0.51 * smaller, (0.4 if node.debt < 2 else 0.55) * look.calibre) ** 2
+                and abs(dot(heading(node), heading(other))) > 0.57
                 and node.radius < 1.5 * other.radius
                 and at != node.parent
             ):

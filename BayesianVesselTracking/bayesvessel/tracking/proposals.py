@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels import inlined, kernel
-from .evidence import NO_LUMEN, calcified_evidence, dimming, robust_square, section_evidence
+from .evidence import NO_LUMEN, break_in_lumen, calcified_evidence, dimming, robust_square, section_evidence
 from .hypotheses import WAITING, Frontier, forerunner, heading, position, push, step_length
 from .section import Look, Scratch, fit_section, measure_core, with_lumen
 from .vectors import Vector, along, blend, dot, plane_axes, unit
@@ -21,6 +21,7 @@ class Rules(NamedTuple):
     bend: float  # radians per step
     narrowest: float
     widest: float
+    twist: float = 0.0  # turns the fan of proposals, so that a second search is not a copy of the first
 
 
 class Scene(NamedTuple):
@@ -50,7 +51,9 @@ def propose(scene: Scene, frontier: Frontier, parent: int, way: Vector, guess: f
     core, spread = measure_core(voxels, here, scratch, fit.centre, way, fit.radius)
     if calcified:
         evidence = (
-            calcified_evidence(here, fit.wall, core) if fit.peak > old.lumen + CALCIUM * here.contrast else NO_LUMEN
+            calcified_evidence(here, fit.radius, fit.wall, core)
+            if fit.peak > old.lumen + CALCIUM * here.contrast
+            else NO_LUMEN
         )
     else:
         evidence = section_evidence(here, fit.radius, fit.wall, fit.outside, core, spread)
@@ -58,16 +61,19 @@ def propose(scene: Scene, frontier: Frontier, parent: int, way: Vector, guess: f
 
     scale = fit.radius / old.calibre
     unlikely_shape = (
-        0.5 * (turn / rules.bend) ** 2
+        0.34 * (turn / rules.bend) ** 2
         + robust_square(math.log(fit.radius / old.radius) / 0.3, 1.5)
         + 3 * max(math.log(scale / 1.7), 0.0)
         + 0.8 * max(math.log(0.55 / scale), 0.0)
     )
     steps = distance / step_length(look, max(old.radius, look.calibre))
-    new.gain = (evidence - unlikely_shape) * steps
+    read_line(voxels, fit.centre, blend(chord, -0.5, chord, 0.0), scratch.profile, np.int64(2))
+    broken = break_in_lumen(here, min(fit.radius, old.radius), min(scratch.profile[0], scratch.profile[1]))
+    scanned = trust_at(voxels, fit.centre)
+    new.gain = (evidence - unlikely_shape) * steps - broken * scanned**2
     if new.gain < 0 and evidence > NO_LUMEN:  # a slice that was never scanned says little against a vessel
-        new.gain *= 1 - 0.55 * (1 - trust_at(voxels, fit.centre))
-    new.debt = max(old.debt * (1 + 0.02 * steps) - new.gain, 0.0)
+        new.gain *= 1 - 0.55 * (1 - scanned)
+    new.debt = max(old.debt * (1 + 0.015 * steps) - new.gain, 0.0)
     new.cost = new.debt * max(look.calibre / old.calibre, 1.0) ** 2 - 0.3 * new.gain / steps
     if not new.debt < rules.patience:
         return evidence
@@ -78,7 +84,7 @@ def propose(scene: Scene, frontier: Frontier, parent: int, way: Vector, guess: f
     new.radius, new.core, new.length = fit.radius, core, old.length + distance
     # What the vessel looks like is learnt only from sections that are surely of it.
     trust = steps * min(max(evidence, 0.0), 1.0) / (1 + new.debt)
-    drift = (0.04 if look.steady else 0.3) * trust * (1 - dimming(look, fit.radius) / 0.7) ** 2
+    drift = (0.034 if look.steady else 0.3) * trust * (1 - dimming(look, fit.radius) / 0.7) ** 2
     new.lumen = old.lumen + drift * (core - old.lumen)
     new.calibre = old.calibre + 0.03 * trust * (fit.radius - old.calibre)
     new.parent, new.root, new.met, new.fate = parent, old.root, -1, WAITING

@@ -9,9 +9,11 @@ import numpy as np
 
 from ..arrays import Array
 from ..centerline import Alternative, StopReason, Track, join
+from ..errors import InputError
 from ..polyline import nearest_index
 from ..progress import Progress
 from ..scan import Scan
+from .hypotheses import GROWN
 from .proposals import Rules
 from .refine import refine
 from .search import grow
@@ -35,17 +37,23 @@ class Router:
     progress: Progress
 
     def both_ways(self, start: Start) -> Track:
-        tree = self._search([start.root(-1), start.root(1)])
-        return self._track(tree, tree.onward(0), [1], tree.onward(1))
+        tree, (down, up) = self._best_of_searches([start.root(-1), start.root(1)])
+        return self._track(tree, down, up[:1], up)
 
     def one_way(self, start: Start, direction: Array) -> Track:
-        tree = self._search([start.root(1 if start.axis @ direction >= 0 else -1)])
-        return self._track(tree, StopReason.SET_BY_USER, [0], tree.onward(0))
+        tree, (path,) = self._best_of_searches([start.root(1 if start.axis @ direction >= 0 else -1)])
+        return self._track(tree, StopReason.SET_BY_USER, path[:1], path)
 
     def through(self, starts: list[Start], closed: dict[int, StopReason]) -> Track:
         """The path through all starts. It goes on past the outer two, unless they are among the `closed`."""
-        tree = self._search([start.root(sign) for start in starts for sign in (-1, 1)])
-        order, middle = chain(tree, starts)
+        for attempt in range(self.settings.searches):
+            tree = self._search([start.root(sign) for start in starts for sign in (-1, 1)], attempt)
+            try:
+                order, middle = chain(tree, starts)
+                break
+            except InputError:
+                if attempt == self.settings.searches - 1:
+                    raise
         if order.index(0) > order.index(len(starts) - 1):
             order, middle = order[::-1], middle[::-1]
         first, last = (
@@ -54,12 +62,29 @@ class Router:
         )
         return self._track(tree, first, middle, last)
 
-    def _search(self, roots: list[Array]) -> Tree:
-        self.progress(0.2, "Following the vessel")
-        look, settings = self.look, self.settings
+    def _best_of_searches(self, roots: list[Array]) -> tuple[Tree, list[list[int]]]:
+        """The likeliest path from each root. In a hard stretch luck plays a part, so the search is then repeated."""
+        trees = []
+        for attempt in range(self.settings.searches):
+            tree = self._search(roots, attempt)
+            trees.append(tree)
+            if all(self._was_easy(tree, tree.onward(root)) for root in range(len(roots))):
+                break
+        tree, firsts = Tree.merged(trees)
+        paths = [[tree.onward(first + root) for first in firsts] for root in range(len(roots))]
+        return tree, [max(rivals, key=tree.evidence) for rivals in paths]
+
+    def _was_easy(self, tree: Tree, path: list[int]) -> bool:
+        nodes = tree.nodes[path]
+        return bool(nodes["debt"].max() < 1.5 and (nodes["fate"][-1] != GROWN or nodes["free"][-12:].mean() > 0.75))
+
+    def _search(self, roots: list[Array], attempt: int) -> Tree:
+        self.progress(0.2 + 0.5 * attempt / self.settings.searches, "Following the vessel")
+        settings = self.settings
+        look = self.look._replace(blur=self.look.blur * (1.0, 0.9, 1.1)[attempt % 3])
         narrowest = max(settings.narrowest * look.calibre, 1.2 * look.blur)
         bend = math.radians(settings.bend_degrees)
-        rules = Rules(settings.patience, settings.max_length_mm, bend, narrowest, settings.widest)
+        rules = Rules(settings.patience, settings.max_length_mm, bend, narrowest, settings.widest, float(attempt))
         return Tree(grow(self.voxels, look, rules, np.array(roots), settings.most_hypotheses), look.calibre)
 
     def _track(

@@ -80,7 +80,7 @@ def _grow(scene: Scene, frontier: Frontier, roots: int) -> None:
     while idle < 100 * rules.patience and frontier.counts[1] > 0 and frontier.counts[0] + 2 * FAN + 1 < len(nodes):
         index = pop(frontier)
         node = nodes[index]
-        in_plaque = node.free > 0.65 and node.radius > 0.6 * node.calibre
+        in_plaque = node.free > 0.71 and node.radius > 0.6 * node.calibre
         if node.debt > (0.7 if in_plaque else 0.22) * rules.patience and _is_bypassed(
             nodes, node.anchor, 3.5 * look.calibre
         ):
@@ -103,14 +103,14 @@ def _grow(scene: Scene, frontier: Frontier, roots: int) -> None:
             and node.peak > node.lumen + CALCIUM * look.contrast
         ):
             try_ostium(scene, frontier, index)
-        if propose(scene, frontier, index, heading(node), node.radius, np.bool_(False)) > 0.91:
+        if propose(scene, frontier, index, heading(node), node.radius, np.bool_(False)) > 0.82:
             continue
         if look.bright_is_wall and node.gain < 0 and node.peak > node.lumen + CALCIUM * look.contrast:
             propose(scene, frontier, index, heading(node), 1.15 * node.radius, np.bool_(True))
         u, v = plane_axes(heading(node))
         blades = FAN if node.debt < 1 else FAN // 2
         for blade in range(blades):
-            angle = 2 * math.pi * blade / blades + 2.4 * index
+            angle = 2 * math.pi * blade / blades + 2.4 * index + rules.twist
             sideways = blend(u, math.cos(angle), v, math.sin(angle))
             tilt, shrink = (0.9, 0.7) if blade % 2 else (0.55, 1.0)
             way = unit(along(heading(node), sideways, tilt))

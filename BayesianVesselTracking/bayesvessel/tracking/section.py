@@ -93,7 +93,7 @@ def _collect_edges(
         edges[found, COS], edges[found, SIN], edges[found, DISTANCE] = spokes[spoke, 0], spokes[spoke, 1], distance
         edges[found, STRENGTH], edges[found, BEYOND] = unclaimed * departure**4 / (1 + departure**4), profile[end]
         found += 1
-        unclaimed /= 1 + (departure / 1.5) ** 4  # noise may pass for an edge, but hides none
+        unclaimed /= 1 + (departure / 1.7) ** 4  # noise may pass for an edge, but hides none
     return found
 
 
@@ -103,8 +103,8 @@ def _fit_circle(scratch: Scratch, found: int, guess: float, look: Look) -> tuple
     edges, count = scratch.edges, len(scratch.spokes)
     x, y, radius, wall, outside = 0.0, 0.0, guess, 0.0, 0.0
     for leniency in (4.0, 2.0, 1.3, 1.0):
-        tolerance = leniency * (0.14 * radius + 0.18 * look.blur)
-        stiffness = 0.061 * count  # holds the circle where no edge speaks
+        tolerance = leniency * (0.15 * radius + 0.18 * look.blur)
+        stiffness = 0.049 * count  # holds the circle where no edge speaks
         xx, yy, rr = stiffness, stiffness, 2 * stiffness
         xy = xr = yr = wall = outside = 0.0
         pull_x, pull_y, pull_r = -stiffness * x, -stiffness * y, 2 * stiffness * (guess - radius)
@@ -133,7 +133,7 @@ def fit_section(voxels: Voxels, look: Look, scratch: Scratch, origin: Vector, no
     step = max(0.7 * look.blur, guess / 6)
     samples = min(int((1.35 * guess + 2.0 * look.blur) / step) + 2, MOST_SAMPLES)
     # Any speck has a round outline at the scale of the blur, so a narrow lumen must show a stronger edge.
-    least_contrast = max(0.07 if look.steady else 0.25, min(0.7 * (look.blur / guess) ** 2, 0.3))
+    least_contrast = max(0.07 if look.steady else 0.25, min(0.85 * (look.blur / guess) ** 2, 0.3))
     faint, found = max(2.4 * look.noise, least_contrast * look.contrast), np.int64(0)
     peak = -math.inf
     for spoke in range(len(scratch.spokes)):

@@ -37,12 +37,15 @@ def _look_ahead(nodes: Array, calibre: float, courses: Array, outlook: Array, be
         node, ahead = nodes[index], outlook[index]
         if node.fate < GROWN:
             continue
-        flow = min(node.radius / calibre, 1.2) ** 3.0
+        flow = min(node.radius / calibre, 1.2) ** 2.7
         if node.fate in (AT_EDGE, AT_LIMIT, TOO_WIDE) and node.debt < 3:  # the vessel goes on, though we do not
             beyond = HORIZON * min(flow, 1.0) / (1 + node.debt)
             ahead[EVIDENCE], ahead[APPEAL] = beyond, beyond * flow
             _put(outlook, index, blend(heading(node), beyond * calibre, heading(node), 0.0))
-        gain = node.gain if node.gain > 0 else 0.7 * node.gain
+        gain = node.gain
+        if gain < 0 and node.parent >= 0:
+            # A poor view among bone and veins is forgiven more than a break in a wall that was plain to see.
+            gain *= 0.3 + 0.6 * nodes[node.parent].free ** 2 - 0.15 * gain
         ahead[EVIDENCE] += gain
         ahead[APPEAL] += max(node.gain, 0.0) * flow
         if node.parent < 0:
@@ -54,7 +57,7 @@ def _look_ahead(nodes: Array, calibre: float, courses: Array, outlook: Array, be
         # An artery may turn back on itself, but one that seems to do so in a hard stretch has been swapped for another.
         evidence = (ahead[EVIDENCE] - gain) * fading * math.exp(-1.5 * loss * reversal) + gain
         appeal = ahead[APPEAL] * fading * math.exp(-0.096 * loss * (1 - node.free))
-        ahead[CLAIM] = appeal * math.exp(-4.5 * reversal) if evidence > 0 else 0.0
+        ahead[CLAIM] = appeal * math.exp(-3.9 * reversal) * min(max(evidence / 8, 0.0), 1.0)
         before = outlook[node.parent]
         if ahead[CLAIM] > before[BEST_CLAIM]:
             before[EVIDENCE], before[APPEAL], before[BEST_CLAIM] = evidence, appeal, ahead[CLAIM]
@@ -68,11 +71,32 @@ class Tree:
         self.outlook, self.best_child = np.zeros((len(nodes), 7)), np.full(len(nodes), -1, np.int64)
         _look_ahead(nodes, calibre, np.zeros((len(nodes), 3)), self.outlook, self.best_child)
 
+    @classmethod
+    def merged(cls, trees: list[Tree]) -> tuple[Tree, list[int]]:
+        """All their nodes in one table, and where each tree's begin."""
+        firsts = np.cumsum([0] + [len(tree.nodes) for tree in trees[:-1]]).tolist()
+        if len(trees) == 1:
+            return trees[0], firsts
+        nodes = np.concatenate([tree.nodes for tree in trees])
+        for first, tree in zip(firsts, trees, strict=True):
+            nodes["parent"][first : first + len(tree.nodes)] += first * (tree.nodes["parent"] >= 0)
+        return cls(nodes, trees[0].calibre), firsts
+
+    def evidence(self, path: list[int]) -> float:
+        gains = self.nodes["gain"][path]
+        return float(np.maximum(gains, gains / 2).sum())
+
     def onward(self, index: int) -> list[int]:
         """The best path from a node to its end."""
         path = [index]
         while (index := int(self.best_child[index])) >= 0:
             path.append(index)
+        # The last steps into a blind end are ever smaller circles in its cap, and no part of the axis.
+        radii, shortest = self.nodes["radius"], max(len(path) - 4, 2)
+        if self.nodes["fate"][path[-1]] == GROWN:
+            usual = np.median(radii[path[-8:]])
+            while len(path) > shortest and radii[path[-1]] < 0.85 * usual:
+                path.pop()
         return path
 
     def from_root(self, index: int) -> list[int]:
