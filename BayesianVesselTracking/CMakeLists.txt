@@ -88,6 +88,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/forest/calibre.py
   bayesvessel/forest/chains.py
   bayesvessel/forest/features.py
+  bayesvessel/forest/finishing.py
   bayesvessel/forest/grid.py
   bayesvessel/forest/inference.py
   bayesvessel/forest/lines.py

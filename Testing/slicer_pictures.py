@@ -41,6 +41,8 @@ def plot_picture(view_node, width, height):
         plot.SetWidth(series.GetLineWidth())
     chart.SetShowLegend(nodes.GetLegendVisibility())
     chart.GetAxis(vtk.vtkAxis.BOTTOM).SetTitle(nodes.GetXAxisTitle())
+    chart.GetAxis(vtk.vtkAxis.BOTTOM).SetBehavior(vtk.vtkAxis.FIXED)
+    chart.GetAxis(vtk.vtkAxis.BOTTOM).SetRange(*nodes.GetXAxisRange())
     chart.GetAxis(vtk.vtkAxis.LEFT).SetTitle(nodes.GetYAxisTitle())
     view.GetScene().AddItem(chart)
     view.GetRenderWindow().SetOffScreenRendering(True)

@@ -42,20 +42,21 @@ def review_views(scene: slicer.vtkMRMLScene) -> dict[str, slicer.vtkMRMLSliceLog
     return views
 
 
-def median_ms(action: Callable[[int], object], repeats: int) -> float:
+def median_ms(action: Callable[[int], object], repeats: int) -> np.ndarray:
+    """Elapsed time, and the processor time of this process, which leaves out the worker's."""
     times = []
     for repeat in range(repeats):
-        started = time.perf_counter()
+        started = np.array([time.perf_counter(), time.process_time()])
         action(repeat)
-        times.append(time.perf_counter() - started)
-    return 1000 * float(np.median(times))
+        times.append((time.perf_counter(), time.process_time()) - started)
+    return 1000 * np.median(times, axis=0)
 
 
-def longest_poll_ms(logic: Logic, job: Job) -> float:
+def longest_poll_ms(logic: Logic, job: Job) -> np.ndarray:
     """The longest that the window would not respond."""
-    longest = 0.0
+    longest = np.zeros(2)
     while not job.done:
-        longest = max(longest, median_ms(lambda _: logic.poll(), 1))
+        longest = np.maximum(longest, median_ms(lambda _: logic.poll(), 1))
         time.sleep(0.01)
     job.result()
     return longest
@@ -72,8 +73,8 @@ def main() -> None:
     volume.GetImageData().GetScalarRange()  # Slicer has done this by the time that a scan shows
     print("Scan: {} x {} x {}".format(*scan.size))
 
-    def show(name: str, milliseconds: float) -> None:
-        print(f"{name:<58}{milliseconds:8.0f} ms", flush=True)
+    def show(name: str, milliseconds: np.ndarray) -> None:
+        print(f"{name:<58}{milliseconds[0]:8.0f} ms, {milliseconds[1]:4.0f} ms of CPU here", flush=True)
 
     logic = Logic(scene)
     vessel = logic.track(volume, click)  # compiles the kernels, if they are not cached yet
@@ -89,7 +90,7 @@ def main() -> None:
     show("Trim, with all measures again", median_ms(lambda _: logic.trim(vessel, 1), 3))
     logic.trim(vessel, 0, CPR_LENGTH_MM)
 
-    def redraw(view: str, change: Callable[[int], object]) -> float:
+    def redraw(view: str, change: Callable[[int], object]) -> np.ndarray:
         def step(repeat: int) -> None:
             change(repeat)
             views[view].GetImageDataConnection().GetProducer().Update()

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
-from BayesianVesselTrackingLib.nodes.geometry import control_points
+from BayesianVesselTrackingLib.nodes.geometry import control_points, world_to_voxels
 from BayesianVesselTrackingLib.nodes.volumes import voxels_of
+from bayesvessel.scan import Scan
 from slicer_standin import cases
 from slicer_standin.cases import distances, labelled_points, phantom
+from slicer_standin.processes import finish
 
 
 def assert_on(logic, vessel, truth):
@@ -44,6 +46,20 @@ def test_results_follow_a_scan_that_is_moved_later_and_stay_when_that_is_hardene
     volume.HardenTransform()
     logic.wait()
     assert_on(logic, vessel, truth)
+
+
+@pytest.mark.parametrize("kind", ["tilt", "spline"])
+def test_the_worker_and_the_cpr_see_the_intensities_that_slicer_shows(logic, volume, kind):
+    if kind == "tilt":
+        volume = cases.tilted_uneven_volume(logic.scene, phantom().scan)
+    else:
+        volume.SetAndObserveTransformNodeID(transform_of(kind, logic.scene).GetID())
+    world = finish(logic.scans.share(volume))
+    scan = world.with_voxels(np.load(world.file))
+    points = scan.to_ras(np.rint(np.random.default_rng(0).uniform(0.2, 0.8, (500, 3)) * scan.size))
+    shown = Scan(voxels_of(volume), np.eye(4)).sample(world_to_voxels(volume, points))
+    for source in (scan, logic.scans.source(volume)):
+        assert np.quantile(np.abs(source.sample(points) - shown), 0.95) < 0.05 * np.std(shown)
 
 
 def test_a_scan_that_moves_and_comes_back_leaves_the_vessel_as_it_was(logic, volume, vessel):

@@ -98,6 +98,7 @@ class ShapeSection(Section):
         self.stretch.suffix = " mm"
         self.stretch.toolTip = "The stretch of the vessel to measure"
         self.table = qt.QLabel()
+        self.table.wordWrap = True
         self.table.textInteractionFlags = qt.Qt.TextSelectableByMouse
         self.form.addRow("Stretch", self.stretch)
         self.form.addRow(self.table)

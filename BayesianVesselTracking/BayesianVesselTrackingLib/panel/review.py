@@ -80,7 +80,7 @@ class ReviewSection(Section):
 
     def _attach(self) -> None:
         self._attached = True
-        if (manager := slicer.app.layoutManager()) is None:
+        if (manager := slicer.app.layoutManager()) is None or manager.sliceWidget(views.CPR) is None:
             return
         cpr = manager.sliceWidget(views.CPR).sliceView()
         interactor, mouse = cpr.interactor(), cpr.interactorObserver()

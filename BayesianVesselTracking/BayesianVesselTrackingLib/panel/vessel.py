@@ -65,8 +65,9 @@ class VesselSection(Section):
         if self.curve.currentNode() is not curve:
             self.curve.setCurrentNode(curve)
         self.name.enabled = self.colour.enabled = self.delete.enabled = vessel is not None
-        if not self.name.modified:
-            self.name.text = vessel.name if vessel else ""
+        name = vessel.name if vessel else ""
+        if not self.name.modified and self.name.text != name:
+            self.name.text = name
         if vessel is not None:
             self.colour.color = qt.QColor.fromRgbF(*vessel.colour)
         track, stenosis = (vessel.track, vessel.stenosis) if vessel else (None, None)

@@ -61,7 +61,7 @@ class CprView:
         return layout.slice_node(self._scene, layout.CPR)
 
     def draw(self, source: Source, frames: Frames, settings: CprSettings, voxel_mm: float, outside: float) -> None:
-        pixel = max(0.6 * voxel_mm, frames.length / MOST_ROWS, settings.width / MOST_ROWS, 0.001)
+        pixel = max(0.7 * voxel_mm, frames.length / MOST_ROWS, settings.width / MOST_ROWS, 0.001)
         self.reformat = KINDS[settings.kind](frames, settings.angle, settings.width, pixel)
         matrix = np.eye(4)
         matrix[:3] = np.column_stack([RIGHT * pixel, -UP * pixel, (0, 0, 1), self._placed([0, 0])])

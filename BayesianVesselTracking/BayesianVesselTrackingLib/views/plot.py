@@ -39,6 +39,7 @@ class DiameterPlot:
             MARKER_COLOURS.items(), (stenosis.narrowest, stenosis.reference), strict=True
         ):
             self._upright(name, colour, section.position if section else None)
+        self._chart.SetXAxisRange(0, 1.15 * lumen.positions[-1])  # room for the legend
         self.view.SetPlotChartNodeID(self._chart.GetID())
 
     def mark_position(self, position: float) -> None:
@@ -58,6 +59,7 @@ class DiameterPlot:
     def _chart(self) -> Node:
         def set_up(chart: Node) -> None:
             chart.SetTitleVisibility(False)
+            chart.SetXAxisRangeAuto(False)
             chart.SetXAxisTitle("Along the vessel (mm)")
             chart.SetYAxisTitle("Diameter (mm)")
             chart.SetAxisTitleFontSize(12)

@@ -103,9 +103,12 @@ class Review:
     def set(self, **settings: Any) -> None:
         """Change the CPR's `kind`, `angle`, `width` or `slab`."""
         earlier, self.settings = self.settings, CprSettings.from_dict(self.settings.to_dict() | settings)
+        same_extent = replace(earlier, angle=self.settings.angle, slab=self.settings.slab) == self.settings
         if self.frames is not None and self._draw_cpr():
+            if not (same_extent and self.settings.kind == "straightened"):  # there, turning moves no mark
+                self._mark_cpr()
             self.cpr.mark_position(self.position)
-            if replace(earlier, angle=self.settings.angle, slab=self.settings.slab) != self.settings:
+            if not same_extent:
                 self.cpr.fit()
         self.changed.emit()
 
@@ -140,6 +143,7 @@ class Review:
         except InputError as error:
             self._give_up(str(error))
         if self.frames is not None and self._draw_cpr():
+            self._mark_cpr()
             self._show_grade()
             if abs(self.frames.length - earlier_length) > 0.1 * earlier_length:
                 self.cpr.fit()
@@ -186,7 +190,6 @@ class Review:
             cpr = self.cpr.volume
             self._copy_window(self.volume, cpr)
             self._observers.add(cpr, [cpr.DisplayModifiedEvent], lambda: self._copy_window(cpr, self.volume))
-        self._mark_cpr()
         return True
 
     def _mark_cpr(self) -> None:

@@ -51,7 +51,8 @@ class ScanViews:
         self.centre_on(point)
         three_d = self._scene.GetSingletonNode(layout.THREE_D, "vtkMRMLViewNode")
         if views := [*self._slice_views, *filter(None, [three_d])]:
-            marker = self._nodes.points(views, "position", POSITION_COLOUR, size=2.0)
+            marker = self._nodes.points(views, "position", POSITION_COLOUR, size=5.0)
+            marker.GetDisplayNode().SetGlyphType(marker.GetDisplayNode().Cross2D)  # leaves the lumen uncovered
             marker.GetDisplayNode().SetOccludedVisibility(True)
             place(marker, [("", point)])
 

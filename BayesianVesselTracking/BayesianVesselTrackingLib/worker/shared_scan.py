@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from bayesvessel.arrays import Array
+from bayesvessel.polyline import interpolate
 from bayesvessel.scan import Scan
 
 from .server import open_scans, report
@@ -40,6 +41,21 @@ class Warp:
     size: Array  # voxels along i, j and k
     source_ijk: Array  # (k, j, i, 3)
 
+    def slice_matrix(self, k: int) -> Array | None:
+        """From slice `k` of the grid to the volume's voxels, if that is affine, as it is for tilt and uneven slices."""
+        if self.source_ijk.shape[1:3] != (2, 2):
+            return None
+        last = np.maximum(self.size - 1, 1)
+        levels = np.linspace(0, last[2], len(self.source_ijk))
+        first, right, below, far = interpolate(np.array(k), levels, self.source_ijk.reshape(-1, 12)).reshape(4, 3)
+        if np.abs(right + below - first - far).max() > 0.01:
+            return None
+        matrix = np.eye(4)
+        matrix[:3, [0, 1, 3]] = np.column_stack(
+            [(right - first) / last[0], (below - first) / last[1], first - (0, 0, k)]
+        )
+        return matrix.round(6)  # VTK is much quicker along axes that are exactly parallel
+
 
 def lattice(size: Array, counts: Array) -> Array:
     """`counts` points along i, j and k, from a grid's first voxel to its last, as a (k, j, i, 3) array of ijk."""
@@ -51,6 +67,7 @@ def resample(source: SharedScan, warp: Warp, file: Path) -> SharedScan:
     """Write the scan as it lies in the world under a non-linear transform, so that millimetres are true."""
     from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
     from vtkmodules.vtkCommonDataModel import vtkImageData
+    from vtkmodules.vtkCommonTransforms import vtkTransform
     from vtkmodules.vtkFiltersHybrid import vtkGridTransform
     from vtkmodules.vtkImagingCore import vtkImageReslice
 
@@ -68,19 +85,22 @@ def resample(source: SharedScan, warp: Warp, file: Path) -> SharedScan:
     transform.SetDisplacementGridData(displacements)
     reslice = vtkImageReslice()
     reslice.SetInputData(image_of(voxels))
-    reslice.SetResliceTransform(transform)
     reslice.SetInterpolationModeToLinear()
     reslice.SetBackgroundLevel(float(np.nanmin(voxels)))
     reslice.SetOutputOrigin(0, 0, 0)
     reslice.SetOutputSpacing(1, 1, 1)
     columns, rows, slices = map(int, warp.size)
     world = np.lib.format.open_memmap(file, "w+", voxels.dtype, (slices, rows, columns))
-    for first in range(0, slices, 32):
-        report(first / slices, "Applying the scan's transform")
-        reslice.SetOutputExtent(0, columns - 1, 0, rows - 1, first, min(first + 32, slices) - 1)
+    for k in range(slices):
+        report(k / slices, "Applying the scan's transform")
+        if (matrix := warp.slice_matrix(k)) is None:
+            reslice.SetResliceTransform(transform)
+        else:
+            reslice.SetResliceTransform(affine := vtkTransform())
+            affine.SetMatrix(matrix.ravel())
+        reslice.SetOutputExtent(0, columns - 1, 0, rows - 1, k, k)
         reslice.UpdateWholeExtent()
-        slab = vtk_to_numpy(reslice.GetOutput().GetPointData().GetScalars())
-        world[first : first + 32] = slab.reshape(-1, rows, columns)
+        world[k] = vtk_to_numpy(reslice.GetOutput().GetPointData().GetScalars()).reshape(rows, columns)
     gap_edges = np.interp(source.gaps, warp.source_ijk[..., 2].mean(axis=(1, 2)), np.linspace(0, slices - 1, counts[2]))
     gaps = tuple((int(start), int(np.ceil(stop))) for start, stop in gap_edges)
     return replace(source, file=file, ijk_to_ras=warp.ijk_to_ras, gaps=gaps)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -41,6 +42,7 @@ class Findings:
     archive: bytes  # the core's result file
 
 
+@functools.cache
 def warm_up() -> None:
     report(0.0, "Getting ready (slow only the first time)")
     from bayesvessel.tracking import tracker
@@ -49,6 +51,7 @@ def warm_up() -> None:
 
 
 def trace(shared: SharedScan, seed: Array, options: dict[str, Any]) -> Track:
+    warm_up()
     from bayesvessel.tracking.tracker import track
 
     return track(shared.open(), seed, progress=lambda share, stage: report(0.5 * share, stage), **options)
@@ -56,6 +59,7 @@ def trace(shared: SharedScan, seed: Array, options: dict[str, Any]) -> Track:
 
 def correct(shared: SharedScan, correction: str, *arguments: Any) -> Track:
     """Run one of the functions of `bayesvessel.tracking.corrections`."""
+    warm_up()
     report(0.1, "Correcting the centerline")
     from bayesvessel.tracking import corrections
 
