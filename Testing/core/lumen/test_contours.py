@@ -197,3 +197,10 @@ def test_a_lumen_reloads_whole_and_regrades_without_numba(plain):
     program = "import pickle, sys; print(pickle.load(sys.stdin.buffer).moved(3, 20).headline, 'numba' in sys.modules)"
     run = subprocess.run([sys.executable, "-c", program], input=pickle.dumps(stenosis), capture_output=True, check=True)
     assert run.stdout.decode().strip() == f"{stenosis.moved(3, 20).headline} False"
+
+
+def test_measures_follow_an_edited_track():
+    scan = imaged([(tube(waist(2.4, 1.2, 12)), BLOOD)], 70, noise=8)
+    whole = axis_track(70, radius=2.2)
+    assert measure_stenosis(scan, whole).nascet_percent == pytest.approx(50, abs=3)
+    assert measure_stenosis(scan, whole.trimmed(25)).nascet_percent < 4
