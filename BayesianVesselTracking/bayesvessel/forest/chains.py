@@ -18,7 +18,7 @@ from .sampler.proposals import Guide
 from .sampler.state import empty_chain
 
 BURN_IN_SHARE = 0.4
-SAMPLES_PER_CHAIN = 12
+SAMPLES_PER_CHAIN = 8
 COOLING = (0.7, 0.5, 0.35, 0.2, 0.1)
 COOLING_SHARE = 0.3  # of a chain's length
 FEWEST_VERTICES = 500  # a sweep is never shorter than for this many: small forests can afford to mix well

@@ -5,16 +5,15 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array
 from ..progress import Progress, no_progress
 from ..scan import Scan
-from . import posterior, topology
+from . import posterior
 from .calibre import measure_radii
 from .chains import Run, Walker, run_chains
+from .finishing import finished
 from .models import Problem, pose
 from .preparation import Prepared, prepare
 from .result import Forest
-from .sample import Sample
 from .settings import ForestSettings
 from .start import first_forest
 
@@ -36,7 +35,7 @@ def infer_forest(
         settings = ForestSettings.preset(settings or "default")
     progress(0.0, "Surveying the image")
     prepared = prepare(scan, mask, settings)
-    problem = pose(prepared.flat, prepared.inside, settings, lambda share, stage: progress(0.1 + 0.25 * share, stage))
+    problem = pose(prepared.flat, prepared.searched, settings, lambda share, stage: progress(0.1 + 0.25 * share, stage))
     run = sample_forests(problem, settings, lambda share, stage: progress(0.4 + 0.5 * share, stage))
     progress(0.9, "Weighing the edges")
     forest = _forest_from(run, prepared, settings)
@@ -62,10 +61,7 @@ def sample_forests(problem: Problem, settings: ForestSettings, progress: Progres
 
 def _forest_from(run: Run, prepared: Prepared, settings: ForestSettings) -> Forest:
     grid, flat = prepared.grid, prepared.flat
-    mode = _inside_only(run.mode, prepared.inside)
-    radii = measure_radii(flat, mode)
-    order, parents = topology.hung_from(_widest_ends(mode, radii), topology.links_of(mode.parents), len(radii))
-    points, radii = mode.points[order], radii[order]
+    points, parents, radii = finished(run.mode, flat, prepared.inside)
 
     found = np.array([[posterior.has_edges((points, parents), s[:2]) for s in chain] for chain in run.samples])
     drawn = [sample for chain in run.samples for sample in chain[::MAP_SAMPLE_STRIDE]]
@@ -83,24 +79,3 @@ def _forest_from(run: Run, prepared: Prepared, settings: ForestSettings) -> Fore
         prepared.diameter,
         prepared.notes + (() if len(points) else ("No vessels were found.",)),
     )
-
-
-def _inside_only(forest: Sample, inside: Array) -> Sample:
-    """Without what strays from the image or the mask."""
-    points = np.clip(forest.points, 0, np.array((1, *inside.shape)[-3:]) - 1)
-    is_inside = inside[tuple(np.rint(points[:, -inside.ndim :]).astype(int).T)]
-    forest = forest._replace(points=points).subset(np.flatnonzero(is_inside))
-    return forest.subset(np.flatnonzero((forest.parents >= 0) | (topology.child_counts(forest.parents) > 0)))
-
-
-def _widest_ends(forest: Sample, radii: Array) -> Array:
-    """A root for each tree: in its widest branch, at the free end if there is one. The image shows no flow."""
-    degrees = topology.child_counts(forest.parents) + (forest.parents >= 0)
-    scores = np.full(len(radii), -np.inf)
-    for branch in topology.branches(forest.parents):
-        width = radii[branch].sum() / (len(branch) + 3)  # a short branch has less say
-        ends, inner = branch[degrees[branch] == 1], branch[degrees[branch] == 2]
-        choices = ends if len(ends) else inner
-        if len(choices):
-            scores[choices[radii[choices].argmax()]] = width
-    return topology.best_of_each(topology.roots_of(forest.parents), scores)

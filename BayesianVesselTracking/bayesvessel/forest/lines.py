@@ -104,6 +104,13 @@ def _pixels_at(points: Array) -> tuple[Array, Array]:
 
 
 @inlined
+def _fill(values: Array, value: float) -> None:
+    """Several times faster than Numba's assignment to a slice."""
+    for i in range(len(values)):
+        values[i] = value
+
+
+@inlined
 def _add_scaled(total: Array, weight: np.float32, values: Array) -> None:
     for i in range(len(total)):
         total[i] += weight * values[i]
@@ -114,8 +121,8 @@ def _average_along(image: Array, offsets: Array, weights: Array, tilts: Array, l
     margin = np.abs(offsets).max()
     for start in range(margin, len(image) - margin, RUN):
         stop = min(start + RUN, len(image) - margin)
-        line[start:stop] = 0
-        tilt[start:stop] = 0
+        _fill(line[start:stop], 0.0)
+        _fill(tilt[start:stop], 0.0)
         for tap in range(len(offsets)):
             _add_scaled(line[start:stop], weights[tap], image[start + offsets[tap] :])
             _add_scaled(tilt[start:stop], tilts[tap], image[start + offsets[tap] :])
@@ -134,9 +141,11 @@ def _compare_sides(
     )
     for start in range(margin, len(line) - margin, RUN):
         count = min(RUN, len(line) - margin - start)
-        mean[:], top[:], mean_tilt[:] = 0, -np.inf, 0
+        _fill(mean, 0.0)
+        _fill(mean_tilt, 0.0)
+        _fill(top, -np.inf)
         for spoke in range(len(offsets)):
-            side[:] = 0
+            _fill(side, 0.0)
             for tap in range(offsets.shape[1]):
                 _add_scaled(side[:count], weights[spoke, tap], line[start + offsets[spoke, tap] :])
                 _add_scaled(mean_tilt[:count], share * weights[spoke, tap], tilt[start + offsets[spoke, tap] :])

@@ -20,14 +20,14 @@ BLOCKS = (16, 8, 4)  # sides of the features' blocks, coarse to fine
 
 RIDGE_MODEL = Model(
     dimensions=2,
-    log_tree_density=-22.0,
+    log_tree_density=-23.0,
     end_probability=0.03,
     fork_probability=0.025,
     side_share=0.5,
-    step=Process(0.0, 4.5, 0.92),
+    step=Process(0.0, 3.5, 0.85),
     log_width=Process(log(ridges.RIDGE_WIDTH), 0.1, 0.5),
     log_amplitude=Process(0.0, 0.22, 0.75),
-    precision=2.0,
+    precision=2.5,
 )
 
 

@@ -27,7 +27,8 @@ RIM = 4  # pixels left out inside the field of view
 class Prepared:
     grid: Grid
     flat: Array
-    inside: Array
+    searched: Array  # where ridges are looked for
+    inside: Array  # and where the forest may be: that, and the rim of the field of view
     polarity: str
     diameter: float  # of the main vessels, in mm
     notes: tuple[str, ...]
@@ -41,31 +42,36 @@ def prepare(scan: Scan, mask: Scan | ArrayLike | None, settings: ForestSettings)
     if view.ndim == 2 and settings.field_of_view == "auto":
         view = survey.field_of_view(overview.image())
 
-    def seen_on(grid: Grid) -> tuple[Array, Array]:
-        """The image continued past its field of view, and the part to search."""
+    def seen_on(grid: Grid) -> tuple[Array, Array, Array]:
+        """The image continued past its field of view, and `Prepared`'s two regions."""
         in_view = grid.from_grid(overview, view) > 0.5
+        inside = _within(region, grid, in_view)
         if not in_view.all():
             in_view = ndimage.binary_erosion(in_view, iterations=RIM, border_value=1)
-        return ridges.filled(grid.image(), in_view), _within(region, grid, in_view)
+        if not (searched := inside & in_view).any():
+            raise InputError("The mask leaves nothing of the image: it is empty, or lies elsewhere.")
+        return ridges.filled(grid.image(), in_view), searched, inside
 
     polarity, diameter, grid = settings.polarity, settings.largest_diameter_mm, overview
     while polarity == "auto" or diameter == 0:
-        image, inside = seen_on(grid)
-        found = survey.Survey(image, inside)
+        found = survey.Survey(*seen_on(grid)[:2])
         likely = found.polarity if polarity == "auto" else polarity
         pixels = found.main_diameter(likely)
-        if diameter or pixels > 1.12 * survey.PROBE_DIAMETER or grid.pixel < 1.3 * finest.pixel:
+        if diameter or pixels > 1.12 * survey.PROBE_DIAMETER or _working_grid(finest, pixels * grid.pixel) is finest:
             polarity, diameter = likely, diameter or pixels * grid.pixel
         grid = Grid(scan, max(grid.pixel / 2, finest.pixel))  # the vessels may be thinner than this grid can tell
 
-    wanted = diameter / WORKING_DIAMETER
-    grid = finest if wanted < 1.15 * finest.pixel else Grid(scan, wanted)  # a slight reduction would only blur
-    _checked(grid, f" for vessels {diameter:.3g} mm wide")
+    grid = _checked(_working_grid(finest, diameter), f" for vessels {diameter:.3g} mm wide")
     notes: tuple[str, ...] = ()
-    if finest.pixel > 1.15 * max(wanted, _finest_spacing(scan)):
+    if finest.pixel > 1.15 * max(diameter / WORKING_DIAMETER, _finest_spacing(scan)):
         notes = (f"The image was reduced to pixels of {grid.pixel:.3g} mm. Crop it to find thinner vessels.",)
-    image, inside = seen_on(grid)
-    return Prepared(grid, ridges.flattened(image, polarity), inside, polarity, diameter, notes)
+    image, searched, inside = seen_on(grid)
+    return Prepared(grid, ridges.flattened(image, polarity), searched, inside, polarity, diameter, notes)
+
+
+def _working_grid(finest: Grid, diameter: float) -> Grid:
+    wanted = diameter / WORKING_DIAMETER
+    return finest if wanted < 1.15 * finest.pixel else Grid(finest.scan, wanted)  # a slight reduction would only blur
 
 
 def _finest_spacing(scan: Scan) -> float:
@@ -100,6 +106,4 @@ def _within(region: Scan | None, grid: Grid, in_view: Array) -> Array:
         inside &= grid.covered_by(region)
     for first, after in grid.scan.gaps if 0 in grid.axes else ():
         inside[math.ceil(max(first - 0.5, 0) / grid.steps[0]) : math.ceil(max(after - 0.5, 0) / grid.steps[0])] = False
-    if not inside.any():
-        raise InputError("The mask leaves nothing of the image: it is empty, or lies elsewhere.")
     return inside

@@ -22,9 +22,9 @@ SCALES = {
         (LineShape(0.65, 2.1, 3.5, 0.5, 0.3, 12), 1.0),
     ),
     3: (
-        (LineShape(2.2, 6.2, 2.5, 0.6, 0.2, 20), 1.0),
-        (LineShape(1.3, 3.8, 2.0, 0.7, 0.3, 20), 1.0),
-        (LineShape(0.7, 2.2, 1.5, 0.7, 0.3, 20), 1.0),
+        (LineShape(2.2, 6.2, 2.5, 1.0, 0.2, 20), 1.0),
+        (LineShape(1.3, 3.8, 2.0, 1.0, 0.3, 20), 1.0),
+        (LineShape(0.7, 2.2, 1.5, 1.0, 0.3, 20), 1.0),
     ),
 }
 BACKGROUND_WINDOW = {2: (3, 7), 3: (5, 5)}  # stride and size of a median, together three main vessels wide
@@ -35,7 +35,10 @@ NOISE_RANGE = (0.5, 2.5)  # of a block's noise level, in the image's own
 INNER_DETAIL = 0.2  # share of a wide vessel's contrast that counts as noise for the thin lines inside it
 REFLEX_WIDTH = 5
 RIDGE_WIDTH = 1.1
-NO_EVIDENCE = 1.1  # a line's score, in noise levels, that says nothing for a vessel
+DOUBT_RANGE = {2: (1.8, 2.25), 3: (2.0, 2.7)}  # in noise levels: where crests of noise may give way to those of vessels
+CLEAR_SCORE = 3.0
+CROWDING = 2.2
+EVIDENCE_AT_DOUBT = 0.57
 FULL_EVIDENCE = 1.5
 
 
@@ -142,13 +145,25 @@ def _crests(score: Array, pixels: Array, axes: Array) -> Ridges:
     return Ridges(points[on_crest], axes[on_crest], height[on_crest])
 
 
+def doubtful_score(scores: Array, dimensions: int) -> float:
+    """The score at which a crest is as likely noise as vessel, judged from the image's own crests.
+
+    Vessels spread thinly over all log scores, so the clear ones tell their density. Noise crowds the low end.
+    """
+    logs, candidates = np.sort(np.log(scores)), np.linspace(*np.log(DOUBT_RANGE[dimensions]), 60)
+    density = (np.searchsorted(logs, candidates + 0.08) - np.searchsorted(logs, candidates - 0.08)) / 0.16
+    is_crowded = density > CROWDING * (scores > CLEAR_SCORE).sum()
+    return float(np.exp(candidates[max(is_crowded.sum() - 1, 0)]))
+
+
 def evidence_image(ridges: Ridges, shape: tuple[int, ...], sensitivity: float) -> Array:
     """Each crest as a thin Gaussian ridge whose height is its log score, up to a limit.
 
     One kernel then fits a vessel whatever its profile or central reflex, and the noise is alike everywhere.
     """
     image = np.zeros((1, *shape)[-3:], np.float32)
-    heights = np.minimum(np.log(ridges.scores * sensitivity / NO_EVIDENCE), FULL_EVIDENCE)
+    heights = EVIDENCE_AT_DOUBT + np.log(ridges.scores * sensitivity / doubtful_score(ridges.scores, len(shape)))
+    heights = np.minimum(heights, FULL_EVIDENCE)
     _draw_bells(
         image, np.pad(ridges.points, [(0, 0), (3 - len(shape), 0)])[heights > 0], heights[heights > 0], RIDGE_WIDTH
     )

@@ -16,7 +16,7 @@ class ForestSettings(Settings):
     field_of_view: str = choice("auto", ("auto", "whole"), "Leave out a photograph's blank surround, or use it all")
     sensitivity: float = number(1.0, 0.25, 4, "", "Above 1 finds fainter vessels, and more false ones")
     chains: int = number(4, 2, 16, "", "Independent Markov chains")
-    sweeps: int = number(100, 10, 5000, "", "Length of each chain, in rounds of moves over the whole forest")
+    sweeps: int = number(50, 10, 5000, "", "Length of each chain, in rounds of moves over the whole forest")
     seed: int = number(0, 0, 2**31 - 1, "", "Seed of the random numbers")
 
     @classmethod

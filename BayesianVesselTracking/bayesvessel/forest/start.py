@@ -15,14 +15,15 @@ from .sampler.state import NEIGHBOUR_REACH
 
 SPACING = 3.6  # least distance between vertices, in pixels
 ALIGNED = 0.8  # cosine between a vertex's axis and a link that continues it
-EDGE_COST = 0.5
+BAR = 0.53  # share of the usual amplitude at which a kernel begins to pay
+TREE_COST = 15.0  # roughly what the prior asks for another tree, in log units
 
 
 def first_forest(estimates: tuple[Array, Array], image: Array, model: Model, random: np.random.Generator) -> Sample:
     """`estimates` are points on lines, and those lines' unit axes."""
     points, axes = estimates
     usual = np.exp(model.log_amplitude.mean)
-    bar = usual * BAR * np.exp(random.normal(0, 0.08))  # the height at which a kernel begins to pay
+    bar = usual * BAR * np.exp(random.normal(0, 0.06))
     heights = _heights(image, points)
     order = np.argsort(-heights * np.exp(random.normal(0, 0.15, len(points))))
     order = order[heights[order] > 0.7 * bar]
@@ -43,10 +44,6 @@ def first_forest(estimates: tuple[Array, Array], image: Array, model: Model, ran
     gains = model.precision * section * usual * lengths * (link_heights - bar)
     links = pairs[chosen][_worth_keeping(pairs[chosen], gains[chosen], len(points), TREE_COST)]
     return _rooted(points, links, heights, model)
-
-
-BAR = 0.55
-TREE_COST = 15.0
 
 
 def _heights(image: Array, points: Array) -> Array:

@@ -17,6 +17,10 @@ def child_counts(parents: Array) -> Array:
     return np.bincount(parents[parents >= 0], minlength=len(parents))
 
 
+def degrees(parents: Array) -> Array:
+    return child_counts(parents) + (parents >= 0)
+
+
 def roots_of(parents: Array) -> Array:
     roots = parents_or_self(parents)
     for _ in range(len(parents).bit_length()):

@@ -29,7 +29,7 @@ from .state import (
 REFUSED = -math.inf
 LONGEST_TWIG = 4  # edges added or deleted at once, so that a faint stretch can be crossed
 LONGEST_REVERSAL = 40
-SPROUT_SHARE = 0.1  # most vertices lie inside a branch, where adding seldom pays: try there less often
+SPROUT_SHARE = 0.05  # most vertices lie inside a branch, where adding seldom pays: try there less often
 INSERT_SPREAD = 0.25  # of the step's own
 
 

@@ -14,18 +14,18 @@ from .state import NONE, Chain, attach, create, keep, kernel, made_a_loop, undo
 
 # Name, reverse, and tries per vertex in a sweep. Those that apply only at a root or leaf are tried most.
 MOVES = (
-    ("birth", "death", 0.03),
-    ("death", "birth", 1.0),
-    ("add", "delete", 2.0),
-    ("delete", "add", 2.0),
-    ("graft", "split", 2.0),
-    ("split", "graft", 0.05),
-    ("insert", "remove", 0.15),
-    ("remove", "insert", 0.15),
-    ("shift", "shift", 0.7),
-    ("reshape", "reshape", 0.3),
-    ("reattach", "reattach", 0.3),
-    ("swap", "swap", 0.2),
+    ("birth", "death", 0.01),
+    ("death", "birth", 0.5),
+    ("add", "delete", 4.0),
+    ("delete", "add", 4.0),
+    ("graft", "split", 1.0),
+    ("split", "graft", 0.03),
+    ("insert", "remove", 0.12),
+    ("remove", "insert", 0.12),
+    ("shift", "shift", 0.6),
+    ("reshape", "reshape", 0.15),
+    ("reattach", "reattach", 0.2),
+    ("swap", "swap", 0.1),
     ("reroot", "reroot", 0.2),
 )
 NAMES = [name for name, _, _ in MOVES]
