@@ -35,7 +35,7 @@ def rough_outlines(view: View, planes: Planes, look: Appearance, chain: Chain, t
         profiles[..., 1:] = np.where(glow[..., 1:] > np.maximum(glow[..., :1] + 0.3, 1.0), 3, profiles[..., 1:])
     peak = np.clip(np.nan_to_num(profiles[:, 0, 0], nan=1.0), 0.15, 1.0)
     exits, trust = _exits(profiles, peak, look.noise, np.ceil(3 * sigma / distances[:, 1, None, None]).astype(int))
-    exits = np.maximum(exits * distances[:, 1, None] - (trust == BRIGHT_TRUST) * 0.2 * sigma, 0.1)
+    exits = np.maximum(exits * distances[:, 1, None], 0.1)
     expected = chain.expected[:, RADIUS, None]
     trust /= 1 + (np.maximum(exits - expected, 0) / (0.25 * expected)) ** 2  # more likely a leak than a bulge
     trust *= view.trust(planes.origins)[:, None]
@@ -84,10 +84,15 @@ def _exits(profiles: Array, peak: Array, noise: float, foot: Array) -> tuple[Arr
     # A fall's edge is half way down to its foot, at most `foot` samples on.
     first = left.argmax(axis=-1)[..., None]
     fell = at(falls, first)
-    threshold = np.where(fell, (level + np.maximum(at(lowest, first + foot), -0.1)) / 2, 1 + BRIGHTER)
+    low = np.maximum(at(lowest, first + foot), -0.1)
+    threshold = np.where(fell, (level + low) / 2, 1 + BRIGHTER)
+    is_thin_wall = fell & (at(profiles, first + foot) > low + 2 * dip)
     first = np.where(fell, (lowest > threshold).sum(axis=-1, keepdims=True), first)
     after, before = at(profiles, first), at(profiles, first - 1)
     exits = first - np.clip((after - threshold) / np.where(after == before, 1, after - before), 0, 1)
+    # Before bone or a vein, a thin wall is only a shallow dip, which begins up to a sigma inside the lumen.
+    exits += is_thin_wall * foot / 3 * np.clip(1.2 - 2 * (level - low), 0, 1)
+    exits += ~fell * foot / 6  # and with no dip at all, the glow of bone begins there too
     found = left.any(axis=-1, keepdims=True) & np.isfinite(exits)
     return np.nan_to_num(exits[..., 0]), (found * np.where(fell, 1.0, BRIGHT_TRUST))[..., 0]
 

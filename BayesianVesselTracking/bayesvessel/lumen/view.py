@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array
+from ..blending import slice_trust
 from ..scan import Scan
 from .planes import Planes
-
-HALF_TRUSTED_MM2 = 1.7  # the product of a blended slice's distances from its two sources
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,21 +20,10 @@ class View:
 
     @classmethod
     def around(cls, scan: Scan, points: Array) -> View:
-        """Missing slices are often filled by blending their neighbours. A slanting vessel then shows twice at half
-        its intensity, like a stenosis. Such slices are found by their being exactly the mean of the next two."""
         box = scan.crop_around(points, 10.0)
-        columns = box.voxels[:, :: 1 + box.size[1] // 24, :: 1 + box.size[0] // 24].astype(np.float32)
-        columns[~np.isfinite(columns)] = 0
-        bend, change = (np.abs(np.diff(columns, order, axis=0)).max(axis=(1, 2)) for order in (2, 1))
-        rounding = 2.0 if (columns == np.rint(columns)).all() else 1e-3 * change[1:]
-        scanned = np.ones(len(columns), bool)
-        scanned[1:-1] = (bend > rounding) | (change[1:] <= 2 * rounding)
-        slices = np.arange(len(scanned))
-        before = slices - np.maximum.accumulate(np.where(scanned, slices, 0))
-        after = np.minimum.accumulate(np.where(scanned, slices, len(slices))[::-1])[::-1] - slices
-        trust = np.ones(scan.size[2])
-        first = round(scan.to_ijk(box.ijk_to_ras[:3, 3])[2])
-        trust[first + slices] = 0.5 ** ((before * after * scan.spacing[2] ** 2 / HALF_TRUSTED_MM2) ** 2)
+        columns = box.voxels[:, :: 1 + box.size[1] // 24, :: 1 + box.size[0] // 24]
+        trust, first = np.ones(scan.size[2]), round(scan.to_ijk(box.ijk_to_ras[:3, 3])[2])
+        trust[first : first + len(columns)] = slice_trust(columns, scan.spacing[2])
         return cls(scan, trust)
 
     def sample(self, planes: Planes, points: Array) -> Array:

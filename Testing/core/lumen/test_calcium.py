@@ -83,6 +83,14 @@ def test_calcium_has_its_volume_and_bone_is_not_counted():
     assert corner == pytest.approx(np.rint(corner), abs=1e-6)
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_thin_wall_in_the_bony_canal_is_no_narrowing(seed):
+    phantom = neck_phantom(seed)
+    lumen = measure_lumen(phantom.scan, replace(phantom.truth, radii=0.9 * phantom.truth.radii))
+    truth = 2 * np.interp(lumen.positions, phantom.truth.arc_length, phantom.truth.radii)
+    assert np.abs(lumen.least_diameters - truth)[lumen.in_bone].max() < 0.6
+
+
 def test_the_canal_is_found_and_an_unnamed_modality_is_judged_by_its_values():
     phantom = neck_phantom(stenosis_percent=0)
     lumen = measure_lumen(replace(phantom.scan, modality=""), phantom.truth)
