@@ -92,4 +92,6 @@ def test_a_colour_photograph_is_read_by_its_green_channel(logic):
     truth = np.column_stack([columns[0], line[0], np.zeros(140)])
     assert record.forest.polarity == "dark" and np.median(distances(record.forest.points, truth)) < 1
     logic.forest_path(record, truth[20], truth[120])
-    assert logic.review.frames.length > 90 and not logic.review.problem
+    profile = np.median(voxels_of(logic.review.cpr.volume)[0], axis=0)
+    assert logic.review.frames.length > 90 and abs(profile.argmin() - len(profile) // 2) <= 1
+    assert profile[[0, -1]] == pytest.approx(150, abs=3)  # the CPR lies in the photograph, over its whole width

@@ -195,6 +195,17 @@ def test_leaving_restores_the_users_layout(app, panel):
         assert app.layout.GetViewArrangement() == expected
 
 
+def test_a_trace_that_ends_after_leaving_the_module_waits_with_its_layout(app, panel):
+    panel.trace.trace.click()
+    app.views["Red"].click(phantom().click)
+    panel.tick()
+    app.widget.exit()
+    app.settle()
+    assert len(panel.logic.vessels) == 2 and app.layout.GetViewArrangement() != layout.LAYOUT_ID
+    app.widget.enter()
+    assert app.layout.GetViewArrangement() == layout.LAYOUT_ID
+
+
 def test_a_scene_that_is_closed_and_loaded_again_is_back_under_review(app, panel, tmp_path):
     grade = panel.vessel.grade.text
     assert app.scene.WriteToMRB(str(tmp_path / "scene.mrb"))

@@ -40,10 +40,12 @@ def voxels_of(volume: Node) -> Array:
 
 
 def write_scan(volume: Node, scan: Scan) -> None:
+    kind = scan.voxels.dtype
+    held_by_slicer = kind.isnative and kind.char in "bBhHiIfd"
     with slicer.util.NodeModify(volume):
         volume.SetAndObserveTransformNodeID(None)
         volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(scan.ijk_to_ras))
-        slicer.util.updateVolumeFromArray(volume, scan.voxels)
+        slicer.util.updateVolumeFromArray(volume, scan.voxels if held_by_slicer else scan.voxels.astype(np.float32))
         volume.GetImageData().Modified()
 
 

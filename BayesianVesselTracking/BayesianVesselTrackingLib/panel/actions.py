@@ -32,6 +32,7 @@ class Actions:
         self.picker = Picker(logic.scene)
         self.changed = Signal()
         self.updating = False  # while the controls are being set from the scene, their signals mean nothing
+        self.panel_open = self.review_wanted = False
         self.status = widgets.label()
         self.progress = qt.QProgressBar()
         self.cancel = self.button("Cancel", "Stop at once. The scene stays as it was.", logic.cancel)
@@ -91,6 +92,12 @@ class Actions:
         """Start a job. `then` gets its result; `otherwise` gets its error, once that has been shown."""
         self.tell("")
         self._plans[start()] = start, then, otherwise
+
+    def show_review(self) -> None:
+        """A job may end after the user has gone to another module, whose layout must then stay."""
+        self.review_wanted = not self.panel_open
+        if self.panel_open:
+            self.logic.review.enter_layout()
 
     def tell(self, text: str, failed: bool = False) -> None:
         self.status.styleSheet = ERROR_STYLE if failed else ""

@@ -86,7 +86,7 @@ class CohortSection(Section):
             for volume in others:
                 self.logic.remove_scan(volume)
             if case.vessel is not None:
-                self.review.enter_layout()
+                self.actions.show_review()
 
         def failed(error: Exception) -> None:
             if isinstance(error, ScanNotFound):

@@ -41,7 +41,7 @@ class Panel:
         self.forest.add_settings(layout)
         layout.addStretch(1)
 
-        self._open = self._ticking = self._was_reviewing = self._had_curve = False
+        self._ticking = self._had_curve = False
         self._wants_vessel = True
         self._observers = Observers()
         self._observers.add(logic.scene, [logic.scene.EndImportEvent], self._on_scene_loaded)
@@ -55,15 +55,15 @@ class Panel:
         self.tick()
 
     def enter(self) -> None:
-        self._open = True
-        if self._was_reviewing and self.logic.review.curve is not None:
-            self.logic.review.enter_layout()
+        self.actions.panel_open = True
+        if self.actions.review_wanted and self.logic.review.curve is not None:
+            self.actions.show_review()
         self.logic.warm_up()
         self.tick()
 
     def exit(self) -> None:
         """The timer goes on, so that a job finishes and edits made in other modules are measured."""
-        self._open, self._was_reviewing = False, self.logic.review.layout.active
+        self.actions.panel_open, self.actions.review_wanted = False, self.logic.review.layout.active
         self.actions.stop_picking()
         self.logic.review.layout.leave()
 
@@ -117,7 +117,7 @@ class Panel:
 
     def _follow_scene(self) -> None:
         review = self.logic.review
-        if self._open and self._wants_vessel:
+        if self.actions.panel_open and self._wants_vessel:
             self._wants_vessel = False
             if review.curve is None and (vessels := self.logic.vessels):
                 self.actions.attempt(self.vessel.choose, vessels[-1].curve)

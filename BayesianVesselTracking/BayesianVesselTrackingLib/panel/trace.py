@@ -57,5 +57,5 @@ class TraceSection:
         volume, settings = self.volume.currentNode(), self._settings()
         self._actions.run(
             lambda: self._logic.track.start(volume, point, settings=settings),
-            lambda vessel: self._logic.review.enter_layout(),
+            lambda vessel: self._actions.show_review(),
         )

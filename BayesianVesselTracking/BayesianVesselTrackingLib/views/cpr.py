@@ -43,6 +43,11 @@ class CprSettings(Settings):
     width: float = number(40.0, 5, 150, "mm", "How much shows beside the vessel")
     slab: float = number(0.0, 0, 20, "mm", "Thickness of a maximum intensity projection; 0 is a thin slice")
 
+    def in_plane(self, frames: Frames, toward_viewer: Array) -> CprSettings:
+        """The one CPR that a photograph has: any other would leave its single slice."""
+        right, front = (axis.mean(axis=0) @ toward_viewer for axis in (frames.stations.right, frames.stations.front))
+        return CprSettings("straightened", float(np.degrees(np.arctan2(right, front))), self.width)
+
 
 class CprView:
     def __init__(self, scene: Scene, marker_dragged: Callable[[str, float], object]) -> None:

@@ -179,9 +179,11 @@ class Review:
         try:
             source = self._scans.source(self.volume if is_in(self._scene, self.volume) else None)
             matrix = geometry.world_matrix(self.volume)
-            voxel = np.linalg.norm((geometry.own_matrix(self.volume) if matrix is None else matrix)[:3, :3], axis=0)
-            darkest = self.volume.GetImageData().GetScalarRange()[0]
-            self.cpr.draw(source, self.frames, self.settings, voxel.min(), darkest)
+            axes = (geometry.own_matrix(self.volume) if matrix is None else matrix)[:3, :3].T
+            image, settings = self.volume.GetImageData(), self.settings
+            if image.GetDimensions()[2] == 1:
+                settings = settings.in_plane(self.frames, np.cross(axes[1], axes[0]))
+            self.cpr.draw(source, self.frames, settings, np.linalg.norm(axes, axis=1).min(), image.GetScalarRange()[0])
         except InputError as error:
             self._give_up(str(error))
             return False
