@@ -34,7 +34,7 @@ def section_evidence(look: Look, radius: float, wall: float, outside: float, cor
     darkest = look.lumen - blurred * max(look.lumen - outside, 0.0)
     brightest = look.lumen + blurred * max(outside - look.lumen, 0.35 * (outside - look.lumen))
     mismatch = max(darkest - core, core - brightest, 0.0)
-    leeway = ((0.052 if core > brightest else 0.035) + 0.11 * blurred if look.steady else 0.25) * look.contrast
+    leeway = ((0.059 if core > brightest else 0.035) + 0.11 * blurred if look.steady else 0.25) * look.contrast
     tolerance = math.hypot(leeway, look.noise * min(1.0, 1.6 * look.blur / radius))
     mottling = max(spread - look.noise, 0.0) / ((0.05 if look.steady else 0.2) * look.contrast + 0.5 * look.noise)
     unlike_lumen = (
@@ -43,14 +43,14 @@ def section_evidence(look: Look, radius: float, wall: float, outside: float, cor
     breadth = 1 - blurred / 0.7  # a wide disc of the lumen's intensity is evidence in itself
     standing_free = min(max((core - outside) / (0.6 * look.contrast), 0.0), 1.0) * wall**4
     doubt = (3.3 - 1.2 * breadth) * (1 - wall) + 0.44 * (1 - breadth) * (1 - standing_free)
-    return FULL_EVIDENCE + 0.39 * standing_free - doubt - 0.6 * unlike_lumen
+    return FULL_EVIDENCE + 0.45 * standing_free - doubt - 0.53 * unlike_lumen
 
 
 @inlined
 def calcified_evidence(look: Look, radius: float, wall: float, core: float) -> float:
     """For the outline of lumen and calcium together. Never positive: it can bridge a plaque, but not follow a bone."""
     too_small = 2.5 * max(math.log(1.1 * look.calibre / radius), 0.0)  # a lump of calcium, with no lumen in it
-    return -too_small - 1.5 * max(0.85 - wall, 0.03) - 6 * max((look.lumen - core) / look.contrast - 0.15, 0.0)
+    return -too_small - 1.2 * max(0.85 - wall, 0.03) - 6 * max((look.lumen - core) / look.contrast - 0.15, 0.0)
 
 
 @inlined

@@ -123,7 +123,7 @@ def forerunner(frontier: Frontier, look: Look, index: int) -> int:
                 abs(ahead) < 0.65 * step_length(look, smaller)
                 and dot(gap, gap) - ahead * ahead
                 < max(0.51 * smaller, (0.4 if node.debt < 2 else 0.55) * look.calibre) ** 2
-                and abs(dot(heading(node), heading(other))) > 0.57
+                and abs(dot(heading(node), heading(other))) > 0.54
                 and node.radius < 1.5 * other.radius
                 and at != node.parent
             ):

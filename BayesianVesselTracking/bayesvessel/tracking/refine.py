@@ -37,10 +37,11 @@ def smooth(values: Array, weights: Array, width: float, order: int) -> Array:
     return np.asarray(solveh_banded(bands, (values.T * weights).T, lower=True, check_finite=False))
 
 
-def refine(voxels: Voxels, look: Look, points: Array, radii: Array, lumens: Array) -> Measured:
+def refine(voxels: Voxels, look: Look, points: Array, states: Array) -> Measured:
+    """`states` has a row for each point: radius, expected intensity and debt."""
     spacing = min(max(0.35 * look.calibre, look.blur), 1.5)
     width = max(0.45 * look.calibre, look.blur) / spacing
-    rows = _evenly(np.c_[points, radii, lumens], spacing)
+    rows = _evenly(np.c_[points, states], spacing)
     rows[:, :4] = smooth(rows[:, :4], np.ones(len(rows)), 1.3 * width, 3)
     for _ in range(PASSES):
         rows = _evenly(rows, spacing)
@@ -52,7 +53,8 @@ def refine(voxels: Voxels, look: Look, points: Array, radii: Array, lumens: Arra
         weights = (0.1 + trust) * (0.05 + 0.95 * fits.trust)
         rows[:, 3] = smooth(radii + trust * (fits.radii - radii), weights, width, 2)
         rows[:, :3] = smooth(points + trust[:, None] * (fits.centres - points), weights, 1.3 * width, 3)
-    confidence = _confidence(fits, evidence, rows[:, :3], 2 * width)
+    # However good a section looks, it is in doubt until the hard stretch that led to it has been paid for.
+    confidence = _confidence(fits, evidence, rows[:, :3], 2 * width) * _logistic(1.5 * (3 - rows[:, 5]))
     rows = _evenly(np.c_[rows[:, :3], _unblurred(rows[:, 3], look.blur), confidence], POINT_SPACING_MM)
     return Measured(rows[:, :3], rows[:, 3], rows[:, 4])
 

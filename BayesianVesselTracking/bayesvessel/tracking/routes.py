@@ -116,7 +116,9 @@ class Router:
         nodes, points = tree.nodes[path], tree.points[path]
         if np.ptp(points, axis=0).max() < self.look.blur:
             raise NoTubeError
-        return Track(*refine(self.voxels, self.look, points, nodes["radius"], nodes["lumen"]), reasons)
+        return Track(
+            *refine(self.voxels, self.look, points, np.c_[nodes["radius"], nodes["lumen"], nodes["debt"]]), reasons
+        )
 
 
 class NoTubeError(Exception):

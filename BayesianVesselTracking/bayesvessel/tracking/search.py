@@ -77,7 +77,7 @@ def _grow(scene: Scene, frontier: Frontier, roots: int) -> None:
     for _root in range(roots):
         push(frontier)
     idle = 0
-    while idle < 100 * rules.patience and frontier.counts[1] > 0 and frontier.counts[0] + 2 * FAN + 1 < len(nodes):
+    while idle < 110.0 * rules.patience and frontier.counts[1] > 0 and frontier.counts[0] + 2 * FAN + 1 < len(nodes):
         index = pop(frontier)
         node = nodes[index]
         in_plaque = node.free > 0.71 and node.radius > 0.6 * node.calibre
@@ -103,7 +103,7 @@ def _grow(scene: Scene, frontier: Frontier, roots: int) -> None:
             and node.peak > node.lumen + CALCIUM * look.contrast
         ):
             try_ostium(scene, frontier, index)
-        if propose(scene, frontier, index, heading(node), node.radius, np.bool_(False)) > 0.82:
+        if propose(scene, frontier, index, heading(node), node.radius, np.bool_(False)) > 0.75:
             continue
         if look.bright_is_wall and node.gain < 0 and node.peak > node.lumen + CALCIUM * look.contrast:
             propose(scene, frontier, index, heading(node), 1.15 * node.radius, np.bool_(True))
@@ -112,7 +112,7 @@ def _grow(scene: Scene, frontier: Frontier, roots: int) -> None:
         for blade in range(blades):
             angle = 2 * math.pi * blade / blades + 2.4 * index + rules.twist
             sideways = blend(u, math.cos(angle), v, math.sin(angle))
-            tilt, shrink = (0.9, 0.7) if blade % 2 else (0.55, 1.0)
+            tilt, shrink = (0.9, 0.7) if blade % 2 else (0.6, 1.0)
             way = unit(along(heading(node), sideways, tilt))
             guess = node.radius * shrink
             propose(scene, frontier, index, way, guess, np.bool_(False))

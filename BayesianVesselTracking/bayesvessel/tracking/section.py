@@ -93,7 +93,7 @@ def _collect_edges(
         edges[found, COS], edges[found, SIN], edges[found, DISTANCE] = spokes[spoke, 0], spokes[spoke, 1], distance
         edges[found, STRENGTH], edges[found, BEYOND] = unclaimed * departure**4 / (1 + departure**4), profile[end]
         found += 1
-        unclaimed /= 1 + (departure / 1.7) ** 4  # noise may pass for an edge, but hides none
+        unclaimed /= 1 + (departure / 1.8) ** 4  # noise may pass for an edge, but hides none
     return found
 
 
@@ -103,8 +103,8 @@ def _fit_circle(scratch: Scratch, found: int, guess: float, look: Look) -> tuple
     edges, count = scratch.edges, len(scratch.spokes)
     x, y, radius, wall, outside = 0.0, 0.0, guess, 0.0, 0.0
     for leniency in (4.0, 2.0, 1.3, 1.0):
-        tolerance = leniency * (0.15 * radius + 0.18 * look.blur)
-        stiffness = 0.049 * count  # holds the circle where no edge speaks
+        tolerance = leniency * (0.15 * radius + 0.24 * look.blur)
+        stiffness = 0.04 * count  # holds the circle where no edge speaks
         xx, yy, rr = stiffness, stiffness, 2 * stiffness
         xy = xr = yr = wall = outside = 0.0
         pull_x, pull_y, pull_r = -stiffness * x, -stiffness * y, 2 * stiffness * (guess - radius)

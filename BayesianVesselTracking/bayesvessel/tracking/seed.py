@@ -18,7 +18,7 @@ from .tree import Tree
 from .voxels import Voxels, values_at
 
 RADIUS_GUESSES = np.array([1.8, 3.0, 5.0, 8.0, 13.0, 21.0, 34.0])  # in units of blur
-LEAST_TUBE, CLEAR_TUBE = 3.0, 10.0  # log odds gathered within a few diameters of the click
+LEAST_TUBE, CLEAR_TUBE = 4.5, 10.0  # log odds gathered within a few diameters of the click
 
 
 class Start(NamedTuple):

@@ -51,13 +51,13 @@ def _look_ahead(nodes: Array, calibre: float, courses: Array, outlook: Array, be
         if node.parent < 0:
             continue
         step = along(position(node), position(nodes[node.parent]), -1.0)
-        fading, loss = math.exp(-math.sqrt(dot(step, step)) / (HORIZON * calibre)), max(0.35 - node.gain, 0.0)
+        fading, loss = math.exp(-math.sqrt(dot(step, step)) / (HORIZON * calibre)), max(0.31 - node.gain, 0.0)
         destination = along(step, row(outlook, index), fading)
         reversal = min(max(-dot(destination, row(courses, node.parent)) / (120 * calibre**2), 0.0), 1.0)
         # An artery may turn back on itself, but one that seems to do so in a hard stretch has been swapped for another.
         evidence = (ahead[EVIDENCE] - gain) * fading * math.exp(-1.5 * loss * reversal) + gain
         appeal = ahead[APPEAL] * fading * math.exp(-0.096 * loss * (1 - node.free))
-        ahead[CLAIM] = appeal * math.exp(-3.9 * reversal) * min(max(evidence / 8, 0.0), 1.0)
+        ahead[CLAIM] = appeal * math.exp(-3.5 * reversal) * min(max(evidence / 8, 0.0), 1.0)
         before = outlook[node.parent]
         if ahead[CLAIM] > before[BEST_CLAIM]:
             before[EVIDENCE], before[APPEAL], before[BEST_CLAIM] = evidence, appeal, ahead[CLAIM]
