@@ -96,7 +96,7 @@ def _unfit_track(lumen: Lumen, anatomy: Anatomy, markers: Markers) -> Verdict | 
         return Finding.TOO_SHORT, f"A grade needs {SHORTEST_MM:.0f} mm of track; extend it, or set both markers."
     if anatomy.skull_base is not None and heights.max() - heights[[0, -1]].max() > DESCENT_MM:
         return Finding.TOO_UNSURE, "The track enters the skull and leaves it again, so it holds two vessels; trim it."
-    if np.mean(anatomy.sure[: anatomy.neck_end]) < 0.5:
+    if np.mean(anatomy.sure[anatomy.neck_start : anatomy.neck_end]) < 0.5:
         return Finding.TOO_UNSURE, "Most of the track is doubtful; check and correct it, or set both markers."
     # A carotid that fills up to the skull is rarely occluded below, so there "lumen ends" is no proof.
     if anatomy.is_carotid and anatomy.bulb is None and anatomy.proximal_stop in LOSSES:

@@ -77,6 +77,12 @@ def test_dense_veins_in_the_chest_are_not_the_skull_base():
     assert stenosis.nascet_percent == pytest.approx(60, abs=1) and stenosis.notes == ()
 
 
+def test_doubt_far_below_the_bulb_does_not_stop_the_grade():
+    knots = [(0, 7.0), *((mm + 200, d) for mm, d in narrowed(2.0))]
+    stenosis = grade_stenosis(round_lumen(knots, doubtful=(0, 200), bone=(325, 355)))
+    assert stenosis.nascet_percent == pytest.approx(60, abs=1)
+
+
 def test_a_widening_beyond_the_stenosis_is_not_the_reference():
     knots = [*BULB, (50, 2.0), (52, 2.0), (60, 6.8), (68, 6.8), (76, 5.0), *HEAD]
     assert grade_stenosis(round_lumen(knots, bone=CANAL)).nascet_percent == pytest.approx(60, abs=1)
