@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from bayesvessel import Scan
 from bayesvessel.forest import topology
+from bayesvessel.forest.posterior import has_edges
 from bayesvessel.polyline import unit
 
 STEP = 4.0
@@ -38,8 +39,10 @@ def grow_forest(shape, trees, random, thinnest=1.0, clearance=9.0):
         heading = unit(heading + bend - 0.3 * (2 * points[vertex] / size - 1) ** 5)  # the border turns it away
         point = points[vertex] + STEP * heading
         distances = np.linalg.norm(np.array(points) - point, axis=1)
-        is_own = np.linalg.norm(np.array(points) - points[vertex], axis=1) <= (clearance + STEP) * (age < 4)
-        is_own[[vertex, parents[vertex], parents[parents[vertex]]]] = True
+        is_own = np.linalg.norm(np.array(points) - points[vertex], axis=1) <= clearance * (age < 5)
+        behind = vertex
+        for _ in range(int(clearance / STEP) + 2):
+            is_own[behind], behind = True, parents[behind] if parents[behind] >= 0 else behind
         if (distances[~is_own] < clearance).any() or (point < 6).any() or (point > size - 7).any() or radius < thinnest:
             continue
         points.append(point)
@@ -87,7 +90,7 @@ def synthetic_forest(shape, seed, trees=2, noise=0.03, thinnest=1.0, clearance=9
     random = np.random.default_rng(seed)
     points, parents, radii = grow_forest(shape, trees, random, thinnest, clearance)
     texture, light = (ndimage.gaussian_filter(random.normal(size=shape), blur) for blur in (2, max(shape) / 8))
-    image = 1 + 0.15 * light / light.std() + draw_tubes(shape, points, parents, radii)
+    image = 1 + 0.1 * (light - light.mean()) / light.std() + draw_tubes(shape, points, parents, radii)
     image += noise * (random.normal(size=shape) + 0.4 * texture / texture.std())
     ras = np.pad(points[:, ::-1], [(0, 0), (0, 3 - len(shape))])
     return Synthetic(Scan((100 * image).astype(np.float32), np.eye(4)), ras, parents, radii)
@@ -98,3 +101,11 @@ def faint_forest(dimensions, seed):
     if dimensions == 2:
         return synthetic_forest((320, 320), seed, trees=3, noise=(0.12, 0.18, 0.25)[seed % 3], thinnest=0.7)
     return synthetic_forest((64, 96, 96), seed, trees=3, noise=(0.2, 0.3, 0.4)[seed % 3], thinnest=0.7)
+
+
+def calibration(pairs, borders):
+    """For pairs of a forest and its truth, in bins of probability: edges, their mean probability, the share true."""
+    predicted = np.concatenate([forest.edge_probability[forest.parents >= 0] for forest, _ in pairs])
+    true = np.concatenate([has_edges((f.points, f.parents), (t.points, t.parents))[f.parents >= 0] for f, t in pairs])
+    bins = np.digitize(predicted, borders)
+    return [((bins == b).sum(), predicted[bins == b].mean(), true[bins == b].mean()) for b in np.unique(bins)]

@@ -21,7 +21,7 @@ BURN_IN_SHARE = 0.4
 SAMPLES_PER_CHAIN = 8
 COOLING = (0.7, 0.5, 0.35, 0.2, 0.1)
 COOLING_SHARE = 0.3  # of a chain's length
-FEWEST_VERTICES = 500  # a sweep is never shorter than for this many: small forests can afford to mix well
+FEWEST_VERTICES = 200  # a sweep is never shorter than for this many: small forests can afford to mix well
 MOST_TRIES_AT_ONCE = 200_000  # between two chances to cancel
 
 

@@ -21,7 +21,7 @@ def finished(forest: Sample, flat: Array, inside: Array) -> tuple[Array, Array, 
     """Points, parents and radii in working pixels, depth first."""
     forest = _cut_to(forest, inside)
     clear = CLEAR_LEVEL * ridges.noise_level(flat, inside)
-    forest = _with_true_ends(_without_spurs(forest, flat), flat, clear)
+    forest = _with_true_ends(_without_spurs(_without_spurs(forest, flat), flat), flat, clear)  # spurs may fork
     radii = measure_radii(flat, forest)
     order, parents = topology.hung_from(_widest_ends(forest, radii), topology.links_of(forest.parents), len(radii))
     return forest.points[order], parents, radii[order]
@@ -60,7 +60,8 @@ def _twigs(forest: Sample) -> list[Array]:
 
 def _without_spurs(forest: Sample, flat: Array) -> Sample:
     radii, degrees = measure_radii(flat, forest), topology.degrees(forest.parents)
-    is_kept = np.ones(len(radii), bool)
+    is_kept, links = np.ones(len(radii), bool), topology.links_of(forest.parents)
+    np.maximum.at(radii, links, radii[links[:, ::-1]])  # a spur thins the measure at its own fork
     reaches = [(np.linalg.norm(np.diff(forest.points[twig[[0, -1]]], axis=0)), twig) for twig in _twigs(forest)]
     for reach, twig in sorted(reaches, key=lambda pair: pair[0]):
         if degrees[twig[-1]] == 3 and reach < SPUR_RADII * radii[twig[-1]]:

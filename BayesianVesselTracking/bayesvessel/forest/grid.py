@@ -57,7 +57,10 @@ class Grid:
         return tuple(((sizes - 1) / self.steps + 1 + 1e-6).astype(int).tolist())
 
     def image(self) -> Array:
-        """The scan on this grid. What is not a number takes the lowest value of its slab."""
+        """The scan on this grid, scaled so that its largest magnitude is 1.
+
+        What is not a number takes the lowest value of its slab.
+        """
         voxels = self.scan.voxels.squeeze()
         positions = [np.arange(size) * step for size, step in zip(self.shape, self.steps, strict=True)]
         slabs = []
@@ -67,7 +70,8 @@ class Grid:
                 slab[~finite] = slab[finite].min() if finite.any() else 0
             slabs.append(interpolated(slab, [np.arange(len(slab)), *positions[1:]], np.r_[1, self.steps[1:]]))
         stack = np.concatenate(slabs)
-        return interpolated(stack, [positions[0], *map(np.arange, stack.shape[1:])], np.r_[self.steps[0], 1, 1])
+        image = interpolated(stack, [positions[0], *map(np.arange, stack.shape[1:])], np.r_[self.steps[0], 1, 1])
+        return image / (np.abs(image).max() or 1)
 
     def from_grid(self, other: Grid, values: Array) -> Array:
         """Values on another grid of the same scan, on this one."""

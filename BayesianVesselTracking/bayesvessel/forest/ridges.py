@@ -29,11 +29,16 @@ SCALES = {
 }
 BACKGROUND_WINDOW = {2: (3, 7), 3: (5, 5)}  # stride and size of a median, together three main vessels wide
 FAINTEST = {2: 0.01, 3: 0.04}  # the noise level is at least this share of the main vessels' contrast
+ROUNDING = 1e-4  # contrast that float32 arithmetic can make from nothing, with room to spare
 NOISE_BLOCK = 16
 LOCAL_SHARE = 0.7  # of the noise level that is taken from nearby; the rest is the whole image's
 NOISE_RANGE = (0.5, 2.5)  # of a block's noise level, in the image's own
 INNER_DETAIL = 0.2  # share of a wide vessel's contrast that counts as noise for the thin lines inside it
 REFLEX_WIDTH = 5
+SPILL_LEVEL = 10.0  # in noise levels: what is this strong spills into the lines that touch it
+SPILL_WINDOW = 19
+SPILL_SHARE = 0.8  # of a line's contrast that its own pixel must then show
+LOWEST_SCORE = 1.0
 RIDGE_WIDTH = 1.1
 DOUBT_RANGE = {2: (1.8, 2.25), 3: (2.0, 2.7)}  # in noise levels: where crests of noise may give way to those of vessels
 CLEAR_SCORE = 3.0
@@ -74,7 +79,7 @@ def main_contrast(contrast: Array, inside: Array) -> float:
     """What the brightest stretch of vessel reaches, if it is as long as the image."""
     values = contrast[inside]
     rank = max(len(values) - 2 * max(contrast.shape), len(values) // 2)
-    return float(max(np.partition(values, rank)[rank], 0.05 * values.max(), 1e-20))
+    return float(max(np.partition(values, rank)[rank], 0.05 * values.max(), ROUNDING))
 
 
 def noise_level(flat: Array, inside: Array) -> float:
@@ -116,7 +121,7 @@ def find_ridges(flat: Array, inside: Array, progress: Progress) -> Ridges:
     """Crests of the best line score over all directions and scales."""
     flat = _without_sheen(flat, inside)
     least_noise = FAINTEST[flat.ndim] * main_contrast(flat, inside)
-    best, direction = np.zeros(flat.shape, np.float32), np.zeros(flat.shape, np.uint8)
+    (best, best_contrast), direction = np.zeros((2, *flat.shape), np.float32), np.zeros(flat.shape, np.uint8)
     scales, contrasts = SCALES[flat.ndim], []
     for done, (shape, weight) in enumerate(scales):
         progress(done / len(scales), "Finding ridges")
@@ -126,11 +131,35 @@ def find_ridges(flat: Array, inside: Array, progress: Progress) -> Ridges:
             noise = np.sqrt(noise**2 + (INNER_DETAIL * np.max(wider, axis=0, initial=0)) ** 2)
         contrasts.append((shape.blur, lines.contrast))
         score = weight * lines.contrast / noise
-        np.copyto(direction, lines.direction, where=score > best)
-        np.maximum(best, score, out=best)
+        is_better = score > best
+        for kept, new in ((best, score), (best_contrast, lines.contrast), (direction, lines.direction)):
+            np.copyto(kept, new, where=is_better)
     best = ndimage.gaussian_filter(best, 0.6)
-    pixels = np.argwhere((best > 0.8) & inside)
-    return _crests(best, pixels, directions(flat.ndim, shape.directions)[direction[tuple(pixels.T)]])
+    pixels = np.argwhere((best > LOWEST_SCORE) & inside & ~_is_spill(flat, best_contrast, inside))
+    axes = directions(flat.ndim, shape.directions)[direction[tuple(pixels.T)]]
+    is_rim = _follows_border(pixels, axes, inside)
+    return _crests(best, pixels[~is_rim], axes[~is_rim])
+
+
+def _is_spill(flat: Array, contrast: Array, inside: Array) -> Array:
+    """Where a line owes its contrast to something strong nearby, such as a haemorrhage or a vessel's blunt end."""
+    if flat.ndim == 3:  # there the filter is short, and what misleads it is the curved wall of a wide vessel
+        smooth = ndimage.gaussian_filter(flat, 1.5, truncate=2)
+        return smooth < SPILL_SHARE * ndimage.maximum_filter(smooth, 3)
+    smooth = ndimage.gaussian_filter(flat, 0.8, truncate=2)
+    is_near_strong = ndimage.maximum_filter(smooth > SPILL_LEVEL * noise_level(smooth, inside), SPILL_WINDOW)
+    return is_near_strong & (smooth < SPILL_SHARE * contrast)
+
+
+def _follows_border(pixels: Array, axes: Array, inside: Array) -> Array:
+    """A photograph dims toward its rim, which leaves a false line along it."""
+    if inside.ndim == 3 or inside.all():
+        return np.zeros(len(pixels), bool)
+    slopes = np.column_stack(
+        [s[tuple(pixels.T)] for s in np.gradient(ndimage.gaussian_filter(np.float32(inside), 2.5))]
+    )
+    steepness = np.linalg.norm(slopes, axis=1)
+    return (steepness > 0.03) & (np.abs((slopes * axes).sum(axis=1)) < 0.4 * steepness)
 
 
 def _crests(score: Array, pixels: Array, axes: Array) -> Ridges:

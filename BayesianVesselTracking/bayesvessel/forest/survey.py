@@ -52,7 +52,7 @@ class Survey:
         count = int(np.log(max(image.shape) / SMALLEST_LEVEL[image.ndim]) / np.log(LEVEL_RATIO)) + 1
         self._energies: dict[str, list[float]] = {"bright": [], "dark": []}
         self._brightness, self._strength_say = 0.0, STRENGTH_SAY[image.ndim]
-        for step in LEVEL_RATIO ** np.arange(max(count, 1)):
+        for step in LEVEL_RATIO ** np.arange(max(count, 3)):
             positions, steps = [np.arange(0, size, step) for size in image.shape], np.full(image.ndim, step)
             level = interpolated(image, positions, steps)
             usable = ndimage.minimum_filter(interpolated(weight, positions, steps) > 0.99, 7)
