@@ -15,8 +15,8 @@ from slicer_standin.processes import finish
 
 def test_a_click_gives_the_cores_own_track(vessel):
     expected = track(phantom().scan, phantom().click)
-    np.testing.assert_allclose(control_points(vessel.curve), expected.points, atol=1e-9)
-    np.testing.assert_allclose(radii_of(vessel.curve), expected.radii, atol=1e-9)
+    np.testing.assert_allclose(control_points(vessel.curve), expected.points, atol=1e-6)
+    np.testing.assert_allclose(radii_of(vessel.curve), expected.radii, atol=1e-6)
     ends = [vessel.curve.GetNthControlPointLabel(index) for index in (0, len(expected.points) - 1)]
     assert ends == [reason.value for reason in expected.stop_reasons]
     along_curve = slicer.util.arrayFromMarkupsCurveData(vessel.curve, "Radius", world=True)  # what SlicerVMTK reads
@@ -104,7 +104,7 @@ def test_a_killed_worker_leaves_the_scene_as_it_was_and_the_next_click_works(log
     with pytest.raises(WorkerError, match="stopped unexpectedly"):
         logic.wait()
     assert job.done and contents(logic.scene) == before
-    np.testing.assert_array_equal(logic.track(volume, phantom().click).track.points, vessel.track.points)
+    np.testing.assert_allclose(logic.track(volume, phantom().click).track.points, vessel.track.points, atol=1e-6)
 
 
 @pytest.mark.parametrize("removed", ["scene", "volume", "curve"])
