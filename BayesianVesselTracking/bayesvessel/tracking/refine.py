@@ -49,12 +49,14 @@ def refine(voxels: Voxels, look: Look, points: Array, states: Array) -> Measured
         fits = sections_at(voxels, look, points, polyline.tangents(points), radii, SPOKES, lumens)
         evidence = evidence_of(look, fits, lumens)
         # Where the wall is unclear, the search's path, which weighed the whole stretch, stands.
-        trust = _logistic(5 * (evidence - 0.1))
-        weights = (0.1 + trust) * (0.05 + 0.95 * fits.trust)
-        rows[:, 3] = smooth(radii + trust * (fits.radii - radii), weights, width, 2)
-        rows[:, :3] = smooth(points + trust[:, None] * (fits.centres - points), weights, 1.3 * width, 3)
+        trust, scanned = _logistic(5 * (evidence - 0.1)), 0.05 + 0.95 * fits.trust
+        rows[:, 3] = smooth(radii + trust * (fits.radii - radii), (0.1 + trust) * scanned, width, 2)
+        # Bone on one side shifts a centre more than a radius, so the clearest sections around it count for more.
+        clear = _logistic(5 * (evidence - 0.75))
+        centres = points + clear[:, None] * (fits.centres - points)
+        rows[:, :3] = smooth(centres, (0.004 + clear**2) * scanned, 1.3 * width, 3)
     # However good a section looks, it is in doubt until the hard stretch that led to it has been paid for.
-    confidence = _confidence(fits, evidence, rows[:, :3], 2 * width) * _logistic(1.5 * (3 - rows[:, 5]))
+    confidence = _confidence(fits, evidence, rows[:, :3], 2 * width) * _logistic(1.5 * (2.4 - rows[:, 5]))
     rows = _evenly(np.c_[rows[:, :3], _unblurred(rows[:, 3], look.blur), confidence], POINT_SPACING_MM)
     return Measured(rows[:, :3], rows[:, 3], rows[:, 4])
 

@@ -8,15 +8,18 @@ import numpy as np
 
 from ..arrays import Array
 from ..kernels import inlined, kernel
-from ..polyline import unit
+from ..polyline import unit as unit_rows
 from .hypotheses import AT_EDGE, AT_LIMIT, GROWN, TOO_WIDE, heading, headings_of, position, positions_of
-from .vectors import Vector, along, blend, dot, row
+from .vectors import Vector, along, blend, dot, row, unit
 
 HORIZON = 45.0  # calibres; what lies farther on counts less, so that length alone does not win a fork
 MEMORY = 15.0  # calibres over which a path's course is taken
+LEAST_CREDIT = 0.1
 LEAST_BRANCH = 5.0  # log odds that a branch must gather to be worth offering
 # Columns of the outlook from a node along its best continuation. The first three are where that leads.
 EVIDENCE, APPEAL, CLAIM, BEST_CLAIM = 3, 4, 5, 6
+# Columns of a node's history. The first three are its course.
+PINCH_START, CREDIT = 3, 4
 
 
 @inlined
@@ -25,14 +28,32 @@ def _put(table: Array, index: int, vector: Vector) -> None:
 
 
 @kernel
-def _look_ahead(nodes: Array, calibre: float, courses: Array, outlook: Array, best_child: Array) -> None:
-    """A path goes on while evidence lies ahead. At a fork it takes the widest, surest way that does not turn back."""
+def _look_back(nodes: Array, calibre: float, history: Array) -> None:
+    """Each node's course, and how far to credit what lies beyond it.
+
+    A vessel that widens again after a long narrow stretch is the same one if it has kept its course, as past
+    a stenosis. If it has veered off, the stretch was more likely a communicating channel into another.
+    """
     for index in range(len(nodes)):
         node = nodes[index]
-        if node.parent >= 0:
-            step = along(position(node), position(nodes[node.parent]), -1.0)
-            fading = math.exp(-math.sqrt(dot(step, step)) / (MEMORY * calibre))
-            _put(courses, index, along(step, row(courses, node.parent), fading))
+        history[index, PINCH_START], history[index, CREDIT] = index, 1.0
+        if node.parent < 0:
+            continue
+        step = along(position(node), position(nodes[node.parent]), -1.0)
+        fading = math.exp(-math.sqrt(dot(step, step)) / (MEMORY * calibre))
+        _put(history, index, along(step, row(history, node.parent), fading))
+        start = int(history[node.parent, PINCH_START])
+        if node.radius < (0.7 if start == node.parent else 0.85) * min(nodes[start].calibre, calibre):
+            history[index, PINCH_START] = start
+        else:
+            crossing = along(position(node), position(nodes[start]), -1.0)
+            veer = max(0.7 - dot(unit(crossing), unit(row(history, start))), 0.0)
+            history[index, CREDIT] = math.exp(-veer * max(math.sqrt(dot(crossing, crossing)) / calibre - 3.5, 0.0))
+
+
+@kernel
+def _look_ahead(nodes: Array, calibre: float, history: Array, outlook: Array, best_child: Array) -> None:
+    """A path goes on while evidence lies ahead. At a fork it takes the widest, surest way that does not turn back."""
     for index in range(len(nodes) - 1, -1, -1):
         node, ahead = nodes[index], outlook[index]
         if node.fate < GROWN:
@@ -52,10 +73,13 @@ def _look_ahead(nodes: Array, calibre: float, courses: Array, outlook: Array, be
             continue
         step = along(position(node), position(nodes[node.parent]), -1.0)
         fading, loss = math.exp(-math.sqrt(dot(step, step)) / (HORIZON * calibre)), max(0.31 - node.gain, 0.0)
+        fading *= history[index, CREDIT]
         destination = along(step, row(outlook, index), fading)
-        reversal = min(max(-dot(destination, row(courses, node.parent)) / (120 * calibre**2), 0.0), 1.0)
+        reversal = min(max(-dot(destination, row(history, node.parent)) / (120 * calibre**2), 0.0), 1.0)
         # An artery may turn back on itself, but one that seems to do so in a hard stretch has been swapped for another.
-        evidence = (ahead[EVIDENCE] - gain) * fading * math.exp(-1.5 * loss * reversal) + gain
+        unswapped = math.exp(-1.5 * loss * reversal)
+        history[index, CREDIT] *= unswapped
+        evidence = (ahead[EVIDENCE] - gain) * fading * unswapped + gain
         appeal = ahead[APPEAL] * fading * math.exp(-0.096 * loss * (1 - node.free))
         ahead[CLAIM] = appeal * math.exp(-3.5 * reversal) * min(max(evidence / 8, 0.0), 1.0)
         before = outlook[node.parent]
@@ -69,7 +93,9 @@ class Tree:
     def __init__(self, nodes: Array, calibre: float) -> None:
         self.nodes, self.calibre, self.points = nodes, calibre, positions_of(nodes)
         self.outlook, self.best_child = np.zeros((len(nodes), 7)), np.full(len(nodes), -1, np.int64)
-        _look_ahead(nodes, calibre, np.zeros((len(nodes), 3)), self.outlook, self.best_child)
+        self.history = np.zeros((len(nodes), 5))
+        _look_back(nodes, calibre, self.history)
+        _look_ahead(nodes, calibre, self.history, self.outlook, self.best_child)
 
     @classmethod
     def merged(cls, trees: list[Tree]) -> tuple[Tree, list[int]]:
@@ -84,13 +110,17 @@ class Tree:
 
     def evidence(self, path: list[int]) -> float:
         gains = self.nodes["gain"][path]
-        return float(np.maximum(gains, gains / 2).sum())
+        return float(np.where(gains > 0, gains * np.cumprod(self.history[path, CREDIT]), gains / 2).sum())
 
     def onward(self, index: int) -> list[int]:
         """The best path from a node to its end."""
         path = [index]
         while (index := int(self.best_child[index])) >= 0:
             path.append(index)
+        credit = np.cumprod(self.history[path, CREDIT])
+        if credit[-1] < LEAST_CREDIT:  # what lies beyond is another vessel: end at the last place that was sound
+            sound = (credit > 0.6) & (self.nodes["debt"][path] == 0)
+            path = path[: np.flatnonzero(sound).max(initial=0) + 1]
         # The last steps into a blind end are ever smaller circles in its cap, and no part of the axis.
         radii, shortest = self.nodes["radius"], max(len(path) - 4, 2)
         if self.nodes["fate"][path[-1]] == GROWN:
@@ -119,7 +149,7 @@ class Tree:
             if nodes["gain"][apart].sum() < LEAST_BRANCH:
                 continue
             incoming = headings_of(nodes[path[max(at - 5, 0) : at + 1]]).mean(axis=0)
-            if unit(headings_of(nodes[apart[:12]]).mean(axis=0)) @ unit(incoming) < -0.3:
+            if unit_rows(headings_of(nodes[apart[:12]]).mean(axis=0)) @ unit_rows(incoming) < -0.3:
                 continue  # it turns back: a sibling of the vessel we came by, not a continuation
             taken = np.r_[taken, self.points[branch]]
             found.append((at, branch, float(min(claim[first] / claim[path[at + 1]], 1.0) ** 2)))
