@@ -45,11 +45,11 @@ def splits(points, parents, ends):
     return set(map(frozenset, sides))
 
 
-@pytest.mark.parametrize(("dimensions", "seed"), [(2, 0), (2, 1), (2, 2), (3, 0), (3, 3)])
+@pytest.mark.parametrize(("dimensions", "seed"), [(2, 0), (2, 1), (2, 2), (3, 5), (3, 7)])
 def test_the_topology_and_radii_of_a_synthetic_forest_are_recovered(dimensions, seed):
     truth = clear_forest(dimensions, seed)
     forest, ends = infer_forest(truth.scan), truth.points[topology.degrees(truth.parents) == 1]
-    assert (topology.degrees(truth.parents) == 3).sum() >= 1
+    assert (topology.degrees(truth.parents) == 3).sum() >= 2
     assert (topology.degrees(forest.parents) == 1).sum() == len(ends)
     assert splits(forest.points, forest.parents, ends) == splits(truth.points, truth.parents, ends)
     assert min(agreement(forest, truth)) > 0.8
