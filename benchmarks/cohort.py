@@ -27,7 +27,8 @@ SECONDS_BETWEEN_KILLS = (0.3, 8.0)
 
 class Run(NamedTuple):
     seconds: float
-    memory: float  # peak MB, of the run and its local workers together
+    processor: float  # seconds, of the run and its local workers together
+    memory: float  # peak MB, likewise
     table: bytes
 
 
@@ -45,7 +46,7 @@ def start(manifest: Path, out: Path, options: list[str], cores: int = 2) -> psut
 
 
 def batch(manifest: Path, out: Path, options: list[str], cores: int = 2, meddle: Callable = lambda run: None) -> Run:
-    began, peak = time.perf_counter(), 0
+    began, used, peak = time.perf_counter(), sum(os.times()[2:4]), 0
     run = start(manifest, out, options, cores)
     while run.poll() is None:
         with suppress(psutil.Error):
@@ -54,7 +55,9 @@ def batch(manifest: Path, out: Path, options: list[str], cores: int = 2, meddle:
         time.sleep(0.1)
     if run.returncode:
         sys.exit(f"The run into {out.name} ended with {run.returncode}.")
-    return Run(time.perf_counter() - began, peak / 2**20, (out / "results.csv").read_bytes())
+    return Run(
+        time.perf_counter() - began, sum(os.times()[2:4]) - used, peak / 2**20, (out / "results.csv").read_bytes()
+    )
 
 
 def finished(out: Path) -> set[tuple[Path, int]]:
@@ -111,11 +114,11 @@ def main(folder: Path, scans: int, full: bool, only_speed: bool) -> None:
     def show(title: str, run: Run, compare: bool = True) -> Run:
         tables.update([run.table] * compare)
         same = ("the same" if len(tables) == 1 else "DIFFERS") * compare
-        memory = f"{run.memory:.0f} MB" * bool(run.memory)
-        print(f"| {title} | {run.seconds:.1f} s | {memory} | {same} |", flush=True)
+        cost = f"{run.processor:.1f} s | {run.memory:.0f} MB" if run.memory else " | "
+        print(f"| {title} | {run.seconds:.1f} s | {cost} | {same} |", flush=True)
         return run
 
-    print("| Run | Time | Peak memory | Table |\n| --- | --- | --- | --- |")
+    print("| Run | Time | Processor time | Peak memory | Table |\n| --- | --- | --- | --- | --- |")
     serial = show(f"{scans} scans, one core", batch(many, folder / "serial", options, cores=1))
     double = show(f"{scans} scans, two cores", batch(many, folder / "double", options))
     tenth = show(f"{max(scans // 10, 2)} scans, two cores", batch(few, folder / "tenth", options), compare=False)

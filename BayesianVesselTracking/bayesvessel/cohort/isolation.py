@@ -153,6 +153,7 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to handle
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what libraries print must not get between the answers
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # on Windows, DLLs can hang on a stdin that is being read
     gc.set_threshold(50_000)
     from .work import run_task
 

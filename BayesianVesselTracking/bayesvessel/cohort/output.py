@@ -42,7 +42,7 @@ def claimed(out: Path) -> Iterator[None]:
 def _sweep(out: Path) -> None:
     """Removes the staging folders of killed workers. The renaming stops one that still lives from publishing half."""
     name = ".bayesvessel-" + "[0-9a-f]" * 12
-    for pattern in (name, f"{layout.CASES}/{name}", f"{layout.CASES}/*/{name}"):
+    for pattern in (f"{layout.CASES}/{name}", f"{layout.CASES}/*/{name}"):
         for folder in list(out.glob(pattern)):
             with suppress(OSError):
                 shutil.rmtree(folder.rename(folder.with_name(folder.name[:-12] + folder.name[:-13:-1])))
