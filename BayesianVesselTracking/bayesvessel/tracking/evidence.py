@@ -10,6 +10,7 @@ from .section import Look, Sections, with_lumen
 
 FULL_EVIDENCE = 1.0  # per step, of a perfect section
 NO_LUMEN = -1e3
+MOST_DIMMING = 0.85
 
 
 @inlined
@@ -21,13 +22,13 @@ def robust_square(z: float, tail: float) -> float:
 @inlined
 def dimming(look: Look, radius: float) -> float:
     """The share of its contrast that a lumen of this apparent radius can lose to blur."""
-    return min(0.7, 1.4 * math.exp(-0.39 * (radius / look.blur) ** 2))
+    return min(MOST_DIMMING, 1.4 * math.exp(-0.39 * (radius / look.blur) ** 2))
 
 
 @kernel
 def section_evidence(look: Look, radius: float, wall: float, outside: float, core: float, spread: float) -> float:
     enhancement = 1 + (core - look.lumen) / look.contrast
-    if enhancement < 0.12:
+    if enhancement < 0.08:
         return NO_LUMEN
     # A narrow lumen takes on some of its surroundings' intensity, be they plaque or calcium.
     blurred = dimming(look, radius)
@@ -38,9 +39,9 @@ def section_evidence(look: Look, radius: float, wall: float, outside: float, cor
     tolerance = math.hypot(leeway, look.noise * min(1.0, 1.6 * look.blur / radius))
     mottling = max(spread - look.noise, 0.0) / ((0.05 if look.steady else 0.2) * look.contrast + 0.5 * look.noise)
     unlike_lumen = (
-        robust_square(mismatch / tolerance, 1.3) + robust_square(mottling, 1.0) + 8 * max(0.3 - enhancement, 0)
+        robust_square(mismatch / tolerance, 1.3) + robust_square(mottling, 1.0) + 8 * max(0.22 - enhancement, 0)
     )
-    breadth = 1 - blurred / 0.7  # a wide disc of the lumen's intensity is evidence in itself
+    breadth = 1 - min(blurred / 0.7, 1.0)  # a wide disc of the lumen's intensity is evidence in itself
     standing_free = min(max((core - outside) / (0.6 * look.contrast), 0.0), 1.0) * wall**4
     doubt = (3.3 - 1.2 * breadth) * (1 - wall) + 0.44 * (1 - breadth) * (1 - standing_free)
     return FULL_EVIDENCE + 0.45 * standing_free - doubt - 0.53 * unlike_lumen

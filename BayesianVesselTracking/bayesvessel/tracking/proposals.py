@@ -40,7 +40,7 @@ def propose(scene: Scene, frontier: Frontier, parent: int, way: Vector, guess: f
     stride = step_length(look, old.radius)
     origin = along(position(old), way, stride)
     read_line(voxels, origin, way, scratch.profile, np.int64(1))
-    if scratch.profile[0] < old.lumen - 0.9 * here.contrast:
+    if scratch.profile[0] < old.lumen - 0.92 * here.contrast:
         return NO_LUMEN
     fit = fit_section(voxels, here, scratch, origin, way, guess)
     chord = along(fit.centre, position(old), -1.0)
@@ -84,7 +84,7 @@ def propose(scene: Scene, frontier: Frontier, parent: int, way: Vector, guess: f
     new.radius, new.core, new.length = fit.radius, core, old.length + distance
     # What the vessel looks like is learnt only from sections that are surely of it.
     trust = steps * min(max(evidence, 0.0), 1.0) / (1 + new.debt)
-    drift = (0.034 if look.steady else 0.3) * trust * (1 - dimming(look, fit.radius) / 0.7) ** 2
+    drift = (0.034 if look.steady else 0.3) * trust * max(1 - dimming(look, fit.radius) / 0.7, 0.0) ** 2
     new.lumen = old.lumen + drift * (core - old.lumen)
     new.calibre = old.calibre + 0.03 * trust * (fit.radius - old.calibre)
     new.parent, new.root, new.met, new.fate = parent, old.root, -1, WAITING
@@ -97,13 +97,17 @@ def propose(scene: Scene, frontier: Frontier, parent: int, way: Vector, guess: f
 
 @inlined
 def try_ostium(scene: Scene, frontier: Frontier, parent: int) -> None:
-    """Calcium hides the mouth of a branch from the circle fit: start a hypothesis wherever blood leads aside."""
+    """The circle fit ignores the mouth of a branch: start a hypothesis wherever blood leads aside."""
     voxels, look, _, scratch = scene
     old, (u, v) = frontier.nodes[parent], plane_axes(heading(frontier.nodes[parent]))
-    best, best_way = 0.3 * look.contrast, (0.0, 0.0, 0.0)
+    beside_calcium = look.bright_is_wall and old.peak > old.lumen + CALCIUM * look.contrast
+    best, best_way = (0.3 if beside_calcium else 0.12) * look.contrast + 0.5 * look.noise, (0.0, 0.0, 0.0)
     for spoke in range(len(scratch.spokes)):
         way = blend(u, scratch.spokes[spoke, 0], v, scratch.spokes[spoke, 1])
         ray = blend(way, 0.3 * old.radius, heading(old), 0.15 * old.radius)
+        read_line(voxels, along(position(old), ray, 5.0), ray, scratch.profile, np.int64(1))
+        if old.lumen - scratch.profile[0] > best:
+            continue
         read_line(voxels, position(old), ray, scratch.profile, np.int64(7))
         mismatch = 0.0
         for n in range(7):

@@ -96,12 +96,7 @@ def _grow(scene: Scene, frontier: Frontier, roots: int) -> None:
         idle = max(idle - 50, 0) if node.debt == 0 else idle + 1
         if node.fate != GROWN:
             continue
-        if (
-            look.bright_is_wall
-            and node.debt == 0
-            and node.free > 0.6
-            and node.peak > node.lumen + CALCIUM * look.contrast
-        ):
+        if node.debt == 0 and node.free > 0.6:
             try_ostium(scene, frontier, index)
         if propose(scene, frontier, index, heading(node), node.radius, np.bool_(False)) > 0.75:
             continue

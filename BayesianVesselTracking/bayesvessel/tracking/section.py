@@ -134,6 +134,9 @@ def fit_section(voxels: Voxels, look: Look, scratch: Scratch, origin: Vector, no
     samples = min(int((1.35 * guess + 2.0 * look.blur) / step) + 2, MOST_SAMPLES)
     # Any speck has a round outline at the scale of the blur, so a narrow lumen must show a stronger edge.
     least_contrast = max(0.07 if look.steady else 0.25, min(0.85 * (look.blur / guess) ** 2, 0.3))
+    if guess < 2 * look.blur:  # unless blur has all but erased it: a thread of contrast through a plaque
+        read_line(voxels, origin, normal, scratch.profile, np.int64(1))
+        least_contrast *= min(max(1.8 * (1 + (scratch.profile[0] - look.lumen) / look.contrast), 0.3), 1.0)
     faint, found = max(2.4 * look.noise, least_contrast * look.contrast), np.int64(0)
     peak = -math.inf
     for spoke in range(len(scratch.spokes)):
