@@ -11,6 +11,7 @@ from . import ridges, topology
 from .calibre import measure_radii
 from .sample import Sample
 
+LEAST_SUPPORT = 0.35
 BLUNT_RADIUS = 1.6  # pixels; thinner vessels fade out
 TIP_SEARCH = np.arange(0, 18, 0.5)  # pixels back from a tip; the farther half gives the vessel's own level
 CLEAR_LEVEL = 2.0  # in noise levels: only a vessel this clear shows where it ends
@@ -25,6 +26,14 @@ def finished(forest: Sample, flat: Array, inside: Array) -> tuple[Array, Array, 
     radii = measure_radii(flat, forest)
     order, parents = topology.hung_from(_widest_ends(forest, radii), topology.links_of(forest.parents), len(radii))
     return forest.points[order], parents, radii[order]
+
+
+def supported(parents: Array, probability: Array) -> Array:
+    """The vertices left when the tips that few samples share are peeled off. Doubtful links between others stay."""
+    is_kept = (probability >= LEAST_SUPPORT) & (parents >= 0)
+    for vertex in np.flatnonzero(parents >= 0)[::-1]:
+        is_kept[parents[vertex]] |= is_kept[vertex]
+    return np.flatnonzero(is_kept)
 
 
 def _is_inside(points: Array, inside: Array) -> Array:

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from ..progress import Progress, no_progress
 from ..scan import Scan
-from . import posterior
+from . import posterior, topology
 from .calibre import measure_radii
 from .chains import Run, Walker, run_chains
-from .finishing import finished
+from .finishing import finished, supported
 from .models import Problem, pose
 from .preparation import Prepared, prepare
 from .result import Forest
@@ -64,6 +64,8 @@ def _forest_from(run: Run, prepared: Prepared, settings: ForestSettings) -> Fore
     points, parents, radii = finished(run.mode, flat, prepared.inside)
 
     found = np.array([[posterior.has_edges((points, parents), s[:2]) for s in chain] for chain in run.samples])
+    kept = supported(parents, found.mean(axis=(0, 1)))
+    points, parents, radii, found = points[kept], topology.subset(parents, kept), radii[kept], found[..., kept]
     drawn = [sample for chain in run.samples for sample in chain[::MAP_SAMPLE_STRIDE]]
     tubes = [(sample.points, sample.parents, measure_radii(flat, sample)) for sample in drawn]
     probability = posterior.vessel_probability((1, *flat.shape)[-3:], tubes).reshape(flat.shape) * prepared.inside

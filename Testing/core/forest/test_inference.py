@@ -133,7 +133,7 @@ def test_bright_lesions_do_not_flip_the_polarity():
 def test_what_is_given_overrides_what_would_be_found():
     forest = infer_forest(clear_forest(2).scan, settings=replace(QUICK, polarity="dark", largest_diameter_mm=9))
     assert (forest.polarity, forest.largest_diameter_mm) == ("dark", 9)
-    assert forest.edge_lengths.sum() < 0.5 * topology.edge_lengths(*clear_forest(2)[1:3]).sum()
+    assert agreement(forest, clear_forest(2))[1] < 0.2
 
 
 @settings(max_examples=4, phases=[Phase.generate])

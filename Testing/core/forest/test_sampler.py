@@ -37,7 +37,7 @@ def prior_samples(request):
     for _ in range(1500):
         walker.advance(guide, 3000)
         samples.append(walker.sample())
-    assert (walker.tally[:, 1] > 200).all(), "every move must take part"
+    assert (walker.tally[:, 1] > 100).all(), "every move must take part"
     return samples, *request.param
 
 

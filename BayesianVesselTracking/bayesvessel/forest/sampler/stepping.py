@@ -14,7 +14,7 @@ from .state import NONE, Chain, attach, create, keep, kernel, made_a_loop, undo
 
 # Name, reverse, and tries per vertex in a sweep. Those that apply only at a root or leaf are tried most.
 MOVES = (
-    ("birth", "death", 0.01),
+    ("birth", "death", 0.04),
     ("death", "birth", 0.5),
     ("add", "delete", 4.0),
     ("delete", "add", 4.0),
