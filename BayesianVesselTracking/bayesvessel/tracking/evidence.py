@@ -8,9 +8,10 @@ from ..arrays import Array
 from ..kernels import inlined, kernel
 from .section import Look, Sections, with_lumen
 
-FULL_EVIDENCE = 1.0  # per step, of a perfect section
+FULL_EVIDENCE = 1.0  # log odds per step, of a whole wall around the right intensity
 NO_LUMEN = -1e3
 MOST_DIMMING = 0.85
+LEAST_ENHANCEMENT = 0.08  # share of the contrast; less is soft tissue or clot
 
 
 @inlined
@@ -28,7 +29,7 @@ def dimming(look: Look, radius: float) -> float:
 @kernel
 def section_evidence(look: Look, radius: float, wall: float, outside: float, core: float, spread: float) -> float:
     enhancement = 1 + (core - look.lumen) / look.contrast
-    if enhancement < 0.08:
+    if enhancement < LEAST_ENHANCEMENT:
         return NO_LUMEN
     # A narrow lumen takes on some of its surroundings' intensity, be they plaque or calcium.
     blurred = dimming(look, radius)
@@ -39,19 +40,19 @@ def section_evidence(look: Look, radius: float, wall: float, outside: float, cor
     tolerance = math.hypot(leeway, look.noise * min(1.0, 1.6 * look.blur / radius))
     mottling = max(spread - look.noise, 0.0) / ((0.05 if look.steady else 0.2) * look.contrast + 0.5 * look.noise)
     unlike_lumen = (
-        robust_square(mismatch / tolerance, 1.3) + robust_square(mottling, 1.0) + 8 * max(0.22 - enhancement, 0)
+        robust_square(mismatch / tolerance, 1.4) + robust_square(mottling, 1.0) + 8 * max(0.22 - enhancement, 0)
     )
     breadth = 1 - min(blurred / 0.7, 1.0)  # a wide disc of the lumen's intensity is evidence in itself
     standing_free = min(max((core - outside) / (0.6 * look.contrast), 0.0), 1.0) * wall**4
-    doubt = (3.3 - 1.2 * breadth) * (1 - wall) + 0.44 * (1 - breadth) * (1 - standing_free)
-    return FULL_EVIDENCE + 0.45 * standing_free - doubt - 0.53 * unlike_lumen
+    doubt = (3.3 - 1.2 * breadth) * (1 - wall) + 0.6 * (1 - breadth) * (1 - standing_free)
+    return FULL_EVIDENCE + 0.45 * standing_free - doubt - 0.58 * unlike_lumen
 
 
 @inlined
 def calcified_evidence(look: Look, radius: float, wall: float, core: float) -> float:
     """For the outline of lumen and calcium together. Never positive: it can bridge a plaque, but not follow a bone."""
-    too_small = 2.5 * max(math.log(1.1 * look.calibre / radius), 0.0)  # a lump of calcium, with no lumen in it
-    return -too_small - 1.2 * max(0.85 - wall, 0.03) - 6 * max((look.lumen - core) / look.contrast - 0.15, 0.0)
+    too_small = 2.9 * max(math.log(1.1 * look.calibre / radius), 0.0)  # a lump of calcium, with no lumen in it
+    return -too_small - 1.2 * max(0.85 - wall, 0.03) - 6.8 * max((look.lumen - core) / look.contrast - 0.15, 0.0)
 
 
 @inlined

@@ -6,13 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels import inlined, kernel
-from .evidence import NO_LUMEN, break_in_lumen, calcified_evidence, dimming, robust_square, section_evidence
+from .evidence import (
+    LEAST_ENHANCEMENT,
+    NO_LUMEN,
+    break_in_lumen,
+    calcified_evidence,
+    dimming,
+    robust_square,
+    section_evidence,
+)
 from .hypotheses import WAITING, Frontier, forerunner, heading, position, push, step_length
 from .section import Look, Scratch, fit_section, measure_core, with_lumen
 from .vectors import Vector, along, blend, dot, plane_axes, unit
 from .voxels import Voxels, read_line, trust_at
 
 CALCIUM = 0.3  # contrasts above the lumen
+SHARPEST_TURN = 1.3  # radians in one step
 
 
 class Rules(NamedTuple):
@@ -31,6 +40,25 @@ class Scene(NamedTuple):
     scratch: Scratch
 
 
+@inlined
+def _unlikely_shape(rules: Rules, old: np.record, radius: float, turn: float) -> float:
+    """The shape prior, as log odds against a step."""
+    bending = 0.3 * (turn / rules.bend) ** 2
+    swelling = robust_square(math.log(radius / old.radius) / 0.3, 1.5)
+    too_wide = 3 * max(math.log(radius / (1.7 * old.calibre)), 0.0)  # a bulb may be, a vein is
+    too_narrow = 0.8 * max(math.log(0.55 * old.calibre / radius), 0.0)  # gently, so that a stenosis can be passed
+    return bending + swelling + too_wide + too_narrow
+
+
+@inlined
+def _learn(look: Look, old: np.record, new: np.record, evidence: float, steps: float) -> None:
+    """What the vessel looks like is learnt only from sections that are surely of it."""
+    trust = steps * min(max(evidence, 0.0), 1.0) / (1 + new.debt)
+    drift = (0.04 if look.steady else 0.3) * trust * max(1 - dimming(look, new.radius) / 0.7, 0.0) ** 2
+    new.lumen = old.lumen + drift * (new.core - old.lumen)
+    new.calibre = old.calibre + 0.035 * trust * (new.radius - old.calibre)
+
+
 @kernel
 def propose(scene: Scene, frontier: Frontier, parent: int, way: Vector, guess: float, calcified: bool) -> float:
     """Try one step from `parent`. Returns the evidence of the section found there."""
@@ -40,53 +68,40 @@ def propose(scene: Scene, frontier: Frontier, parent: int, way: Vector, guess: f
     stride = step_length(look, old.radius)
     origin = along(position(old), way, stride)
     read_line(voxels, origin, way, scratch.profile, np.int64(1))
-    if scratch.profile[0] < old.lumen - 0.92 * here.contrast:
+    if scratch.profile[0] < old.lumen - (1 - LEAST_ENHANCEMENT) * here.contrast:
         return NO_LUMEN
     fit = fit_section(voxels, here, scratch, origin, way, guess)
     chord = along(fit.centre, position(old), -1.0)
     distance = math.sqrt(dot(chord, chord))
     turn = math.acos(min(max(dot(chord, heading(old)) / distance, -1.0), 1.0))
-    if not (turn < 1.3 and distance < 2 * stride):
+    if not (turn < SHARPEST_TURN and distance < 2 * stride):
         return NO_LUMEN
     core, spread = measure_core(voxels, here, scratch, fit.centre, way, fit.radius)
-    if calcified:
-        evidence = (
-            calcified_evidence(here, fit.radius, fit.wall, core)
-            if fit.peak > old.lumen + CALCIUM * here.contrast
-            else NO_LUMEN
-        )
-    else:
+    if not calcified:
         evidence = section_evidence(here, fit.radius, fit.wall, fit.outside, core, spread)
-    new.peak = fit.peak
+    elif fit.peak > old.lumen + CALCIUM * here.contrast:
+        evidence = calcified_evidence(here, fit.radius, fit.wall, core)
+    else:
+        return NO_LUMEN
 
-    scale = fit.radius / old.calibre
-    unlikely_shape = (
-        0.34 * (turn / rules.bend) ** 2
-        + robust_square(math.log(fit.radius / old.radius) / 0.3, 1.5)
-        + 3 * max(math.log(scale / 1.7), 0.0)
-        + 0.8 * max(math.log(0.55 / scale), 0.0)
-    )
     steps = distance / step_length(look, max(old.radius, look.calibre))
     read_line(voxels, fit.centre, blend(chord, -0.5, chord, 0.0), scratch.profile, np.int64(2))
     broken = break_in_lumen(here, min(fit.radius, old.radius), min(scratch.profile[0], scratch.profile[1]))
     scanned = trust_at(voxels, fit.centre)
-    new.gain = (evidence - unlikely_shape) * steps - broken * scanned**2
+    new.gain = (evidence - _unlikely_shape(rules, old, fit.radius, turn)) * steps - broken * scanned**2
     if new.gain < 0 and evidence > NO_LUMEN:  # a slice that was never scanned says little against a vessel
         new.gain *= 1 - 0.55 * (1 - scanned)
+    # Interest on the debt ends paths that wander on with no evidence either way.
     new.debt = max(old.debt * (1 + 0.015 * steps) - new.gain, 0.0)
-    new.cost = new.debt * max(look.calibre / old.calibre, 1.0) ** 2 - 0.3 * new.gain / steps
+    new.cost = new.debt * max(look.calibre / old.calibre, 1.0) ** 2 - 0.38 * new.gain / steps
     if not new.debt < rules.patience:
         return evidence
 
     new.x, new.y, new.z = fit.centre
     new.dx, new.dy, new.dz = unit(blend(chord, 0.6 / distance, way, 0.4))
     new.free = min(max((old.lumen - fit.outside) / (0.8 * here.contrast), 0.0), 1.0) * min(fit.wall / 0.7, 1.0)
-    new.radius, new.core, new.length = fit.radius, core, old.length + distance
-    # What the vessel looks like is learnt only from sections that are surely of it.
-    trust = steps * min(max(evidence, 0.0), 1.0) / (1 + new.debt)
-    drift = (0.034 if look.steady else 0.3) * trust * max(1 - dimming(look, fit.radius) / 0.7, 0.0) ** 2
-    new.lumen = old.lumen + drift * (core - old.lumen)
-    new.calibre = old.calibre + 0.03 * trust * (fit.radius - old.calibre)
+    new.radius, new.core, new.peak, new.length = fit.radius, core, fit.peak, old.length + distance
+    _learn(look, old, new, evidence, steps)
     new.parent, new.root, new.met, new.fate = parent, old.root, -1, WAITING
     new.anchor, new.passed = old.anchor if new.debt > 0 else frontier.counts[0], 0
     met = forerunner(frontier, look, frontier.counts[0])

@@ -52,9 +52,9 @@ def refine(voxels: Voxels, look: Look, points: Array, states: Array) -> Measured
         trust, scanned = _logistic(5 * (evidence - 0.1)), 0.05 + 0.95 * fits.trust
         rows[:, 3] = smooth(radii + trust * (fits.radii - radii), (0.1 + trust) * scanned, width, 2)
         # Bone on one side shifts a centre more than a radius, so the clearest sections around it count for more.
-        clear = _logistic(5 * (evidence - 0.75))
+        clear = _logistic(5 * (evidence - 0.65))
         centres = points + clear[:, None] * (fits.centres - points)
-        rows[:, :3] = smooth(centres, (0.004 + clear**2) * scanned, 1.3 * width, 3)
+        rows[:, :3] = smooth(centres, (0.06 + clear) * scanned, 1.3 * width, 3)
     # However good a section looks, it is in doubt until the hard stretch that led to it has been paid for.
     confidence = _confidence(fits, evidence, rows[:, :3], 2 * width) * _logistic(1.5 * (2.4 - rows[:, 5]))
     rows = _evenly(np.c_[rows[:, :3], _unblurred(rows[:, 3], look.blur), confidence], POINT_SPACING_MM)

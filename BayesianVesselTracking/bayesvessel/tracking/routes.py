@@ -76,7 +76,9 @@ class Router:
 
     def _was_easy(self, tree: Tree, path: list[int]) -> bool:
         nodes = tree.nodes[path]
-        return bool(nodes["debt"].max() < 1.5 and (nodes["fate"][-1] != GROWN or nodes["free"][-12:].mean() > 0.75))
+        clear_end = nodes["fate"][-1] != GROWN or nodes["free"][-12:].mean() > 0.75
+        main_branch = np.median(nodes["radius"]) > 0.65 * self.look.calibre
+        return bool(nodes["debt"].max() < 1.5 and clear_end and main_branch)
 
     def _search(self, roots: list[Array], attempt: int) -> Tree:
         self.progress(0.2 + 0.5 * attempt / self.settings.searches, "Following the vessel")

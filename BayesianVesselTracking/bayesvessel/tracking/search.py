@@ -30,12 +30,15 @@ from .hypotheses import (
     step_length,
 )
 from .proposals import CALCIUM, Rules, Scene, propose, try_ostium
+from .rays import GOLDEN_ANGLE
 from .section import Look, scratch_for
 from .vectors import along, blend, dot, plane_axes, unit
 from .voxels import Voxels, is_inside
 
 SPOKES = 12
 FAN = 6
+PLAIN_SAILING = 0.68  # with more evidence straight ahead, no other way is tried
+IDLE_NODES = 110  # per unit of patience: how many may grow in debt, with no sound one among them
 
 
 @inlined
@@ -71,19 +74,37 @@ def _is_bypassed(nodes: Array, index: int, lead: float) -> bool:
     return False
 
 
+@inlined
+def _expand(scene: Scene, frontier: Frontier, index: int) -> None:
+    look, rules, node = scene.look, scene.rules, frontier.nodes[index]
+    if node.debt == 0 and node.free > 0.6:
+        try_ostium(scene, frontier, index)
+    if propose(scene, frontier, index, heading(node), node.radius, np.bool_(False)) > PLAIN_SAILING:
+        return
+    if look.bright_is_wall and node.gain < 0 and node.peak > node.lumen + CALCIUM * look.contrast:
+        propose(scene, frontier, index, heading(node), 1.15 * node.radius, np.bool_(True))
+    u, v = plane_axes(heading(node))
+    blades = FAN if node.debt < 1 else FAN // 2
+    for blade in range(blades):
+        angle = 2 * math.pi * blade / blades + GOLDEN_ANGLE * index + rules.twist
+        sideways = blend(u, math.cos(angle), v, math.sin(angle))
+        tilt, shrink = (0.9, 0.7) if blade % 2 else (0.6, 1.0)
+        way = unit(along(heading(node), sideways, tilt))
+        propose(scene, frontier, index, way, shrink * node.radius, np.bool_(False))
+
+
 @kernel
 def _grow(scene: Scene, frontier: Frontier, roots: int) -> None:
     (voxels, look, rules, _), nodes = scene, frontier.nodes
     for _root in range(roots):
         push(frontier)
     idle = 0
-    while idle < 110.0 * rules.patience and frontier.counts[1] > 0 and frontier.counts[0] + 2 * FAN + 1 < len(nodes):
+    while idle < 110 * rules.patience and frontier.counts[1] > 0 and frontier.counts[0] + 2 * FAN + 1 < len(nodes):
         index = pop(frontier)
         node = nodes[index]
-        in_plaque = node.free > 0.71 and node.radius > 0.6 * node.calibre
-        if node.debt > (0.7 if in_plaque else 0.22) * rules.patience and _is_bypassed(
-            nodes, node.anchor, 3.5 * look.calibre
-        ):
+        # Beside a vessel that went on, a loss is borne only in soft tissue, where it may be a narrowed branch.
+        side_patience = (0.7 if node.free > 0.71 else 0.22) * rules.patience
+        if node.debt > side_patience and _is_bypassed(nodes, node.anchor, 3.5 * look.calibre):
             continue
         node.met = forerunner(frontier, look, index) if index >= roots else -1
         if node.met >= 0:
@@ -94,23 +115,8 @@ def _grow(scene: Scene, frontier: Frontier, roots: int) -> None:
         if node.debt == 0:
             _mark_passed(nodes, index, 6 * look.calibre)
         idle = max(idle - 50, 0) if node.debt == 0 else idle + 1
-        if node.fate != GROWN:
-            continue
-        if node.debt == 0 and node.free > 0.6:
-            try_ostium(scene, frontier, index)
-        if propose(scene, frontier, index, heading(node), node.radius, np.bool_(False)) > 0.75:
-            continue
-        if look.bright_is_wall and node.gain < 0 and node.peak > node.lumen + CALCIUM * look.contrast:
-            propose(scene, frontier, index, heading(node), 1.15 * node.radius, np.bool_(True))
-        u, v = plane_axes(heading(node))
-        blades = FAN if node.debt < 1 else FAN // 2
-        for blade in range(blades):
-            angle = 2 * math.pi * blade / blades + 2.4 * index + rules.twist
-            sideways = blend(u, math.cos(angle), v, math.sin(angle))
-            tilt, shrink = (0.9, 0.7) if blade % 2 else (0.6, 1.0)
-            way = unit(along(heading(node), sideways, tilt))
-            guess = node.radius * shrink
-            propose(scene, frontier, index, way, guess, np.bool_(False))
+        if node.fate == GROWN:
+            _expand(scene, frontier, index)
 
 
 def grow(voxels: Voxels, look: Look, rules: Rules, roots: Array, most_nodes: int) -> Array:
@@ -119,12 +125,8 @@ def grow(voxels: Voxels, look: Look, rules: Rules, roots: Array, most_nodes: int
     first = nodes[: len(roots)]
     for name, column in zip(("x", "y", "z", "dx", "dy", "dz", "radius", "lumen"), roots.T, strict=True):
         first[name] = column
-    first["calibre"], first["core"], first["parent"], first["root"] = (
-        look.calibre,
-        first["lumen"],
-        -1,
-        range(len(roots)),
-    )
+    first["calibre"], first["core"] = look.calibre, first["lumen"]
+    first["parent"], first["root"] = -1, range(len(roots))
     first["anchor"], first["cost"] = first["root"], -1e9
     frontier = Frontier(nodes, np.empty(len(nodes), np.int64), np.full(BUCKETS, -1, np.int64), np.zeros(2, np.int64))
     _grow(Scene(voxels, look, rules, scratch_for(SPOKES)), frontier, len(roots))

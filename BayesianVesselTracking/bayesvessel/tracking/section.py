@@ -104,7 +104,7 @@ def _fit_circle(scratch: Scratch, found: int, guess: float, look: Look) -> tuple
     x, y, radius, wall, outside = 0.0, 0.0, guess, 0.0, 0.0
     for leniency in (4.0, 2.0, 1.3, 1.0):
         tolerance = leniency * (0.15 * radius + 0.24 * look.blur)
-        stiffness = 0.04 * count  # holds the circle where no edge speaks
+        stiffness = 0.035 * count  # holds the circle where no edge speaks
         xx, yy, rr = stiffness, stiffness, 2 * stiffness
         xy = xr = yr = wall = outside = 0.0
         pull_x, pull_y, pull_r = -stiffness * x, -stiffness * y, 2 * stiffness * (guess - radius)
@@ -133,7 +133,7 @@ def fit_section(voxels: Voxels, look: Look, scratch: Scratch, origin: Vector, no
     step = max(0.7 * look.blur, guess / 6)
     samples = min(int((1.35 * guess + 2.0 * look.blur) / step) + 2, MOST_SAMPLES)
     # Any speck has a round outline at the scale of the blur, so a narrow lumen must show a stronger edge.
-    least_contrast = max(0.07 if look.steady else 0.25, min(0.85 * (look.blur / guess) ** 2, 0.3))
+    least_contrast = max(0.07 if look.steady else 0.25, min(1.0 * (look.blur / guess) ** 2, 0.3))
     if guess < 2 * look.blur:  # unless blur has all but erased it: a thread of contrast through a plaque
         read_line(voxels, origin, normal, scratch.profile, np.int64(1))
         least_contrast *= min(max(1.8 * (1 + (scratch.profile[0] - look.lumen) / look.contrast), 0.3), 1.0)

@@ -23,7 +23,7 @@ class TrackSettings(Settings):
     bend_degrees: float = number(40.0, 10, 90, "degrees", "Usual turn per step of half a radius")
     narrowest: float = number(0.35, 0, 1, "seed radii", "The track ends where the vessel stays narrower than this")
     widest: float = number(2.6, 1.5, 20, "radii", "The track ends where it meets a vessel this much wider")
-    searches: int = number(3, 1, 20, "", "Most searches, of which the likeliest path is kept")
+    searches: int = number(4, 1, 20, "", "Most searches, of which the likeliest path is kept")
     most_hypotheses: int = number(60_000, 1000, 1_000_000, "segments", "Most tube segments kept in one search")
 
     paper_hypotheses: int = number(1000, 10, 20_000, "segments", "N: most hypotheses per iteration")

@@ -14,7 +14,7 @@ from .vectors import Vector, along, blend, dot, row, unit
 
 HORIZON = 45.0  # calibres; what lies farther on counts less, so that length alone does not win a fork
 MEMORY = 15.0  # calibres over which a path's course is taken
-LEAST_CREDIT = 0.1
+LEAST_CREDIT = 0.1  # the odds of still being in the same vessel, below which a path is cut
 LEAST_BRANCH = 5.0  # log odds that a branch must gather to be worth offering
 # Columns of the outlook from a node along its best continuation. The first three are where that leads.
 EVIDENCE, APPEAL, CLAIM, BEST_CLAIM = 3, 4, 5, 6
@@ -66,7 +66,7 @@ def _look_ahead(nodes: Array, calibre: float, history: Array, outlook: Array, be
         gain = node.gain
         if gain < 0 and node.parent >= 0:
             # A poor view among bone and veins is forgiven more than a break in a wall that was plain to see.
-            gain *= 0.3 + 0.6 * nodes[node.parent].free ** 2 - 0.15 * gain
+            gain *= 0.35 + 0.6 * nodes[node.parent].free ** 2 - 0.15 * gain
         ahead[EVIDENCE] += gain
         ahead[APPEAL] += max(node.gain, 0.0) * flow
         if node.parent < 0:

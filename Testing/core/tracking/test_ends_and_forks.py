@@ -82,3 +82,28 @@ def test_a_click_in_the_external_carotid_goes_down_the_common_and_not_back_up_th
     track = bv.track(phantom.scan, at(phantom.external, 28))
     assert gaps(at(phantom.truth, 5)[None], track.points)[0] < 1
     assert gaps(phantom.click[None], track.points)[0] > 3
+
+
+def test_the_aorta_is_followed_round_its_arch_and_not_into_a_branch():
+    turn = np.linspace(0, np.pi, 60)
+    arch = np.r_[line((3, 8, 3), (3, 8, 25)), np.c_[14 - 11 * np.cos(turn), 8 + 0 * turn, 25 + 11 * np.sin(turn)]]
+    aorta = np.r_[arch, line((25, 8, 25), (25, 8, -5))] + np.array([2, 0, 0])
+    small = painted((aorta, 3.2, 350), (line((11, 8, 35), (10, 8, 65)), 1.5, 350))
+    scan = bv.Scan(small.voxels, np.diag([2.0, 2.0, 2.0, 1.0]), "CT")
+    track = bv.track(scan, (20, 32, 40))
+    assert gaps(4 * aorta[20:-50], track.points).max() < 2
+
+
+def test_a_narrow_channel_into_the_opposite_artery_is_not_taken():
+    ours, opposite = line((6, 16, -5), (6, 16, 50)), line((26, 16, -5), (26, 16, 50))
+    track = bv.track(
+        painted((line(ours[-1], opposite[-1]), 1.0, 400), (ours, 2.2, 400), (opposite, 2.2, 400)), (6, 16, 12)
+    )
+    assert track.points[:, 0].max() < 16
+    assert track.points[-1, 2] > 46
+
+
+@pytest.mark.parametrize("stenosis", [85, 88])
+def test_a_thread_of_contrast_is_followed(stenosis):
+    phantom = neck(0, stenosis, small=True)
+    assert gaps(phantom.truth.points[10:-10], bv.track(phantom.scan, phantom.click).points).max() < 1
