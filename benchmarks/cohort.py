@@ -22,7 +22,6 @@ import psutil
 import bayesvessel as bv
 
 RUN_KILLS = 8
-SECONDS_BETWEEN_KILLS = (0.3, 8.0)
 
 
 class Run(NamedTuple):
@@ -72,16 +71,18 @@ def once_at(out: Path, count: int, act: Callable[[psutil.Popen], None]) -> Calla
 def with_kills(manifest: Path, out: Path, options: list[str], scans: int) -> Run:
     """Kills the whole run again and again, and then one worker of the run that finishes."""
     moments, kept = random.Random(0), set()
-    for _ in range(RUN_KILLS):
+    for number in range(RUN_KILLS):
         run = start(manifest, out, options)
-        time.sleep(moments.uniform(*SECONDS_BETWEEN_KILLS))
-        for process in (run, *run.children()):
-            with suppress(psutil.Error):
+        while number % 2 == 0 and run.poll() is None and finished(out) <= kept:  # the others may hit its start
+            time.sleep(0.05)
+        time.sleep(moments.uniform(0, 1.5))
+        with suppress(psutil.Error):
+            for process in (run, *run.children()):
                 process.kill()
         run.wait()
         kept |= finished(out)
     resumed = batch(manifest, out, options, meddle=once_at(out, (len(kept) + scans) // 2, kill_first_worker))
-    if not kept <= finished(out):
+    if not kept or not kept <= finished(out):
         sys.exit("A finished result was lost or made again.")
     print(f"({len(kept)} results were finished between the kills, and none was made again)", file=sys.stderr)
     return resumed

@@ -44,8 +44,10 @@ def of_forest(forest: Forest) -> Row:
     certain = forest.summary()["certain_share"]
     if certain is None:
         return _combined([(1.0, "no vessels found")])
-    apart = 0.0 if forest.diagnostics.converged else 0.3
-    return _combined([(1 - certain, f"{1 - certain:.0%} of the length is uncertain"), (apart, "the chains differ")])
+    unsure, apart = 1 - certain, 1 - forest.diagnostics.agreement
+    return _combined(
+        [(unsure, f"{unsure:.0%} of the length is uncertain"), (apart, f"the chains differ on {apart:.0%} of edges")]
+    )
 
 
 def mark_unusual_lengths(rows: list[Row]) -> None:
