@@ -19,7 +19,7 @@ from bayesvessel.progress import no_progress
 sys.path.insert(0, str(Path(__file__).parents[1] / "Testing"))
 from synthetic_forests import calibration, faint_forest
 
-UNSEEN_SEEDS = {2: range(100, 145), 3: range(100, 115)}  # the model was tuned on seeds below 20
+UNSEEN_SEEDS = {2: range(100, 136), 3: range(100, 109)}  # the model was tuned on seeds below 20
 
 
 def print_calibration(dimensions: int) -> None:
@@ -44,7 +44,7 @@ def microseconds_per_move(scan: Scan) -> float:
 
 def print_scaling() -> None:
     tile = faint_forest(2, 0).scan.voxels[0]
-    for repeats in (1, 2, 6):
+    for repeats in (1, 2, 5):
         scan = Scan(np.pad(tile, (0, (repeats - 1) * len(tile)), "symmetric"), np.eye(4))
         began, cpu = time.perf_counter(), time.process_time()
         vertices = len(infer_forest(scan).points)

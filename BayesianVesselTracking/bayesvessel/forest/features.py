@@ -19,8 +19,8 @@ def local_features(image: Array, block: int, faintest: float) -> Array:
     """
     dimensions = 2 if len(image) == 1 else 3
     peaks = image
-    for axis in range(3):
-        peaks = np.maximum.reduceat(peaks, np.arange(0, image.shape[axis], block), axis)
+    for direction, size in enumerate(image.shape):
+        peaks = np.maximum.reduceat(peaks, np.arange(0, size, block), direction)
     blocks = np.argwhere(peaks > faintest)
     centres = (blocks * block + (block - 1) / 2) * (dimensions == 3, 1, 1)
     means, covariances, heights = _fit_blocks(image, np.ascontiguousarray(centres), block)
@@ -79,7 +79,7 @@ def _fit_blocks(image: Array, centres: Array, block: int) -> tuple[Array, Array,
         plane[:] = 0
         for a in range(3):
             covariance[a, a] = block**2
-        for _ in range(ITERATIONS):
+        for iteration in range(ITERATIONS):
             _invert(covariance, precision)
             moments[:], plane_sums[:], plane_norms[:] = 0, 0, 1e-9
             match, energy = 0.0, 1e-9
@@ -106,8 +106,8 @@ def _fit_blocks(image: Array, centres: Array, block: int) -> tuple[Array, Array,
             if moments[3, 3] <= 0:
                 break
             heights[index] = match / energy
-            for a in range(4):  # half steps, since the plane's terms are not orthogonal off the profile
-                plane[a] += 0.5 * plane_sums[a] / plane_norms[a] * (_ > 1)
+            for a in range(4):  # once the profile has settled; in half steps, as the terms are not orthogonal
+                plane[a] += 0.5 * plane_sums[a] / plane_norms[a] * (iteration > 1)
             for a in range(3):
                 mean[a] = moments[a, 3] / moments[3, 3]
             for a in range(3):

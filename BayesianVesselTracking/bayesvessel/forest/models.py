@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..progress import Progress
-from . import ridges
+from . import evidence, ridges
 from .chains import guide_from
 from .features import local_features
 from .sampler.prior import Model, Process
@@ -25,7 +25,7 @@ RIDGE_MODEL = Model(
     fork_probability=0.025,
     side_share=0.5,
     step=Process(0.0, 3.5, 0.85),
-    log_width=Process(log(ridges.RIDGE_WIDTH), 0.1, 0.5),
+    log_width=Process(log(evidence.RIDGE_WIDTH), 0.1, 0.5),
     log_amplitude=Process(0.0, 0.22, 0.75),
     precision=2.5,
 )
@@ -43,7 +43,7 @@ def pose(flat: Array, inside: Array, settings: ForestSettings, progress: Progres
     model, estimates = RIDGE_MODEL._replace(dimensions=flat.ndim), None
     if settings.model == "ridge":
         crests = ridges.find_ridges(flat, inside, progress)
-        image = ridges.evidence_image(crests, flat.shape, settings.sensitivity)
+        image = evidence.evidence_image(crests, flat.shape, settings.sensitivity)
         points, axes = (np.pad(values, [(0, 0), (3 - flat.ndim, 0)]) for values in (crests.points, crests.axes))
         estimates = points, axes
     else:
@@ -57,9 +57,9 @@ def _as_published(flat: Array, inside: Array, model: Model, sensitivity: float) 
     """Kernels on the intensities themselves, with one noise level, and one AR(1) process through forks too."""
     noise = ridges.noise_level(flat, inside)
     usual = max(ridges.main_contrast(flat, inside) / noise / 3, 2.0) / sensitivity
-    profile = {"log_width": Process(log(1.4), 0.45, 0.9), "log_amplitude": Process(log(usual), 0.5, 0.9)}
+    model = model._replace(log_width=Process(log(1.4), 0.45, 0.9), log_amplitude=Process(log(usual), 0.5, 0.9))
     image = (flat * inside / np.float32(noise)).reshape((1, *flat.shape)[-3:])
-    return image, model._replace(side_share=0.0, step=Process(0.0, 4.5, 0.8), precision=1.0, **profile)
+    return image, model._replace(side_share=0.0, step=Process(0.0, 4.5, 0.8), precision=1.0)
 
 
 def _estimates_in(guide: Guide, inside: Array) -> tuple[Array, Array]:

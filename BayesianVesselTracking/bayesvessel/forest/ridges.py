@@ -1,4 +1,4 @@
-"""From intensities to the image that the kernels explain."""
+"""From intensities to the crests of lines, scored against the noise around them."""
 
 from __future__ import annotations
 
@@ -8,27 +8,27 @@ import numpy as np
 from scipy import ndimage
 
 from ..arrays import Array
-from ..kernels import kernel
 from ..progress import Progress
 from .grid import enlarged
 from .lines import LineShape, directions, find_lines, normals
 
-# Coarse to fine, each with the weight of its score.
+# Coarse to fine: a line, the weight of its score, and its least noise level as a share of the main vessels' contrast.
+# In a projection a wide vessel is a deep one, so a wide, faint line is something else, such as the choroid.
 SCALES = {
     2: (
-        (LineShape(2.3, 6.0, 6.0, 0.5, 0.3, 12), 0.85),
-        (LineShape(1.6, 4.2, 5.0, 0.5, 0.3, 12), 0.95),
-        (LineShape(1.1, 3.2, 4.5, 0.5, 0.3, 12), 1.0),
-        (LineShape(0.65, 2.1, 3.5, 0.5, 0.3, 12), 1.0),
+        (LineShape(2.3, 6.0, 6.5, 0.45, 0.2, 12), 0.7, 0.14),
+        (LineShape(1.6, 4.2, 5.6, 0.45, 0.2, 12), 0.85, 0.055),
+        (LineShape(1.1, 3.2, 5.0, 0.45, 0.2, 12), 0.98, 0.02),
+        (LineShape(0.65, 2.1, 4.0, 0.45, 0.2, 12), 1.0, 0.006),
     ),
     3: (
-        (LineShape(2.2, 6.2, 2.5, 1.0, 0.2, 20), 1.0),
-        (LineShape(1.3, 3.8, 2.0, 1.0, 0.3, 20), 1.0),
-        (LineShape(0.7, 2.2, 1.5, 1.0, 0.3, 20), 1.0),
+        (LineShape(2.2, 6.2, 2.5, 1.0, 0.2, 20), 1.0, 0.04),
+        (LineShape(1.3, 3.8, 2.0, 1.0, 0.3, 20), 1.0, 0.04),
+        (LineShape(0.7, 2.2, 1.5, 1.0, 0.3, 20), 1.0, 0.04),
     ),
 }
 BACKGROUND_WINDOW = {2: (3, 7), 3: (5, 5)}  # stride and size of a median, together three main vessels wide
-FAINTEST = {2: 0.01, 3: 0.04}  # the noise level is at least this share of the main vessels' contrast
+FAINTEST = {2: 0.01, 3: 0.04}  # a pixel's noise level is at least this share of the main vessels' contrast
 ROUNDING = 1e-4  # contrast that float32 arithmetic can make from nothing, with room to spare
 NOISE_BLOCK = 16
 LOCAL_SHARE = 0.7  # of the noise level that is taken from nearby; the rest is the whole image's
@@ -39,12 +39,6 @@ SPILL_LEVEL = 10.0  # in noise levels: what is this strong spills into the lines
 SPILL_WINDOW = 19
 SPILL_SHARE = 0.8  # of a line's contrast that its own pixel must then show
 LOWEST_SCORE = 1.0
-RIDGE_WIDTH = 1.1
-DOUBT_RANGE = {2: (1.8, 2.25), 3: (2.0, 2.7)}  # in noise levels: where crests of noise may give way to those of vessels
-CLEAR_SCORE = 3.0
-CROWDING = 2.2
-EVIDENCE_AT_DOUBT = 0.57
-FULL_EVIDENCE = 1.5
 
 
 class Ridges(NamedTuple):
@@ -120,13 +114,14 @@ def _without_sheen(flat: Array, inside: Array) -> Array:
 def find_ridges(flat: Array, inside: Array, progress: Progress) -> Ridges:
     """Crests of the best line score over all directions and scales."""
     flat = _without_sheen(flat, inside)
-    least_noise = FAINTEST[flat.ndim] * main_contrast(flat, inside)
+    main = main_contrast(flat, inside)
     (best, best_contrast), direction = np.zeros((2, *flat.shape), np.float32), np.zeros(flat.shape, np.uint8)
-    scales, contrasts = SCALES[flat.ndim], []
-    for done, (shape, weight) in enumerate(scales):
+    scales = SCALES[flat.ndim]
+    contrasts: list[tuple[float, Array]] = []
+    for done, (shape, weight, least_noise) in enumerate(scales):
         progress(done / len(scales), "Finding ridges")
         lines = find_lines(flat, shape)
-        noise = np.maximum(_local_noise(lines.plain, inside), least_noise)
+        noise = np.maximum(_local_noise(lines.plain, inside), np.float32(least_noise * main))
         if wider := [contrast for blur, contrast in contrasts if blur > 1.6 * shape.blur]:
             noise = np.sqrt(noise**2 + (INNER_DETAIL * np.max(wider, axis=0, initial=0)) ** 2)
         contrasts.append((shape.blur, lines.contrast))
@@ -172,40 +167,3 @@ def _crests(score: Array, pixels: Array, axes: Array) -> Ridges:
         on_crest &= (height >= ahead) & (height >= behind)
         points += across * ((ahead - behind) / np.maximum(2 * (2 * height - ahead - behind), 1e-6))[:, None]
     return Ridges(points[on_crest], axes[on_crest], height[on_crest])
-
-
-def doubtful_score(scores: Array, dimensions: int) -> float:
-    """The score at which a crest is as likely noise as vessel, judged from the image's own crests.
-
-    Vessels spread thinly over all log scores, so the clear ones tell their density. Noise crowds the low end.
-    """
-    logs, candidates = np.sort(np.log(scores)), np.linspace(*np.log(DOUBT_RANGE[dimensions]), 60)
-    density = (np.searchsorted(logs, candidates + 0.08) - np.searchsorted(logs, candidates - 0.08)) / 0.16
-    is_crowded = density > CROWDING * (scores > CLEAR_SCORE).sum()
-    return float(np.exp(candidates[max(is_crowded.sum() - 1, 0)]))
-
-
-def evidence_image(ridges: Ridges, shape: tuple[int, ...], sensitivity: float) -> Array:
-    """Each crest as a thin Gaussian ridge whose height is its log score, up to a limit.
-
-    One kernel then fits a vessel whatever its profile or central reflex, and the noise is alike everywhere.
-    """
-    image = np.zeros((1, *shape)[-3:], np.float32)
-    heights = EVIDENCE_AT_DOUBT + np.log(ridges.scores * sensitivity / doubtful_score(ridges.scores, len(shape)))
-    heights = np.minimum(heights, FULL_EVIDENCE)
-    _draw_bells(
-        image, np.pad(ridges.points, [(0, 0), (3 - len(shape), 0)])[heights > 0], heights[heights > 0], RIDGE_WIDTH
-    )
-    return image
-
-
-@kernel
-def _draw_bells(image: Array, points: Array, heights: Array, width: float) -> None:
-    reach = int(3 * width)
-    for row in range(len(points)):
-        z, y, x = points[row]
-        for k in range(max(round(z) - reach, 0), min(round(z) + reach + 1, image.shape[0])):
-            for j in range(max(round(y) - reach, 0), min(round(y) + reach + 1, image.shape[1])):
-                for i in range(max(round(x) - reach, 0), min(round(x) + reach + 1, image.shape[2])):
-                    bell = np.exp(-((k - z) ** 2 + (j - y) ** 2 + (i - x) ** 2) / (2 * width**2))
-                    image[k, j, i] = max(image[k, j, i], heights[row] * bell)

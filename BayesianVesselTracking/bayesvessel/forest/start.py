@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, sparse
 from scipy.spatial import KDTree
 
 from ..arrays import Array
@@ -101,8 +101,6 @@ def _link_up(pairs: Array, cosines: Array, is_seen: Array, count: int) -> Array:
 
 
 def _any_roots(links: Array, count: int, scores: Array) -> Array:
-    from scipy import sparse
-
     graph = sparse.coo_array((np.ones(len(links)), tuple(links.T.astype(np.int32))), shape=(count, count))
     return topology.best_of_each(sparse.csgraph.connected_components(graph, directed=False)[1], scores)
 

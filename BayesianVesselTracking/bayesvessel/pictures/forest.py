@@ -34,7 +34,7 @@ def draw_forest(scan: Scan, forest: Forest, target: Target) -> None:
     height = HEADER + sum(view.grey.shape[0] + MARGIN for view in views) + FOOTER
     sheet, top = Sheet(2 * width + 3 * MARGIN, height, "Vascular forest", _describe(forest)), HEADER
     by_tree = np.array(TREE_COLOURS)[forest.trees % len(TREE_COLOURS)]
-    lowest, colours, meanings = zip(*CERTAINTIES, strict=True)
+    lowest, colours = [row[0] for row in CERTAINTIES], [row[1] for row in CERTAINTIES]
     by_certainty = np.array(colours)[np.searchsorted(lowest, forest.edge_probability, side="right") - 1]
     for view in views:
         for left, edge_colours in ((MARGIN, by_tree), (width + 2 * MARGIN, by_certainty)):
@@ -42,7 +42,7 @@ def draw_forest(scan: Scan, forest: Forest, target: Target) -> None:
         top += view.grey.shape[0] + MARGIN
     sheet.text(MARGIN, HEADER - 11, "By tree; a ring marks each root", FAINT, size=13)
     sheet.text(width + 2 * MARGIN, HEADER - 11, "By the probability of each edge", FAINT, size=13)
-    sheet.legend([(colour, 3, meaning) for colour, meaning in zip(colours, meanings, strict=True)][::-1])
+    sheet.legend([(colour, 3, meaning) for _, colour, meaning in CERTAINTIES[::-1]])
     sheet.save(target)
 
 

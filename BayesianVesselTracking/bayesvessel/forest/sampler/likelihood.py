@@ -140,7 +140,7 @@ def fit_change(chain: Chain, write: bool) -> float:
             row_gain = np.float32(0)
             for x in range(width):
                 row_gain += change[x] * (residual[x] - np.float32(0.5) * change[x])
-            gain += row_gain
+            gain += np.float64(row_gain)
             if write:
                 for x in range(width):
                     residual[x] -= change[x]
