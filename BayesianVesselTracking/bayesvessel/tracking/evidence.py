@@ -36,7 +36,7 @@ def section_evidence(look: Look, radius: float, wall: float, outside: float, cor
     darkest = look.lumen - blurred * max(look.lumen - outside, 0.0)
     brightest = look.lumen + blurred * max(outside - look.lumen, 0.35 * (outside - look.lumen))
     mismatch = max(darkest - core, core - brightest, 0.0)
-    leeway = ((0.059 if core > brightest else 0.035) + 0.11 * blurred if look.steady else 0.25) * look.contrast
+    leeway = ((0.065 if core > brightest else 0.042) + 0.11 * blurred if look.steady else 0.25) * look.contrast
     tolerance = math.hypot(leeway, look.noise * min(1.0, 1.6 * look.blur / radius))
     mottling = max(spread - look.noise, 0.0) / ((0.05 if look.steady else 0.2) * look.contrast + 0.5 * look.noise)
     unlike_lumen = (

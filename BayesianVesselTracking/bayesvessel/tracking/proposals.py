@@ -51,10 +51,12 @@ def _unlikely_shape(rules: Rules, old: np.record, radius: float, turn: float) ->
 
 
 @inlined
-def _learn(look: Look, old: np.record, new: np.record, evidence: float, steps: float) -> None:
+def _learn(look: Look, old: np.record, new: np.record, evidence: float, wall: float, steps: float) -> None:
     """What the vessel looks like is learnt only from sections that are surely of it."""
     trust = steps * min(max(evidence, 0.0), 1.0) / (1 + new.debt)
-    drift = (0.04 if look.steady else 0.3) * trust * max(1 - dimming(look, new.radius) / 0.7, 0.0) ** 2
+    # Enhancement changes along a vessel, so a clear wall is enough to learn it from, whatever the mismatch.
+    clear = max(trust, steps * wall**4 / (1 + 0.5 * new.debt))
+    drift = (0.12 if look.steady else 0.3) * clear * max(1 - dimming(look, new.radius) / 0.7, 0.0) ** 2
     new.lumen = old.lumen + drift * (new.core - old.lumen)
     new.calibre = old.calibre + 0.035 * trust * (new.radius - old.calibre)
 
@@ -101,7 +103,7 @@ def propose(scene: Scene, frontier: Frontier, parent: int, way: Vector, guess: f
     new.dx, new.dy, new.dz = unit(blend(chord, 0.6 / distance, way, 0.4))
     new.free = min(max((old.lumen - fit.outside) / (0.8 * here.contrast), 0.0), 1.0) * min(fit.wall / 0.7, 1.0)
     new.radius, new.core, new.peak, new.length = fit.radius, core, fit.peak, old.length + distance
-    _learn(look, old, new, evidence, steps)
+    _learn(look, old, new, evidence, fit.wall, steps)
     new.parent, new.root, new.met, new.fate = parent, old.root, -1, WAITING
     new.anchor, new.passed = old.anchor if new.debt > 0 else frontier.counts[0], 0
     met = forerunner(frontier, look, frontier.counts[0])

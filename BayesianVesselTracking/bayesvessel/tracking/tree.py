@@ -17,7 +17,7 @@ MEMORY = 15.0  # calibres over which a path's course is taken
 LEAST_CREDIT = 0.1  # the odds of still being in the same vessel, below which a path is cut
 LEAST_BRANCH = 5.0  # log odds that a branch must gather to be worth offering
 # Columns of the outlook from a node along its best continuation. The first three are where that leads.
-EVIDENCE, APPEAL, CLAIM, BEST_CLAIM = 3, 4, 5, 6
+EVIDENCE, APPEAL, CLAIM, BEST_CLAIM, ROUGHNESS = 3, 4, 5, 6, 7
 # Columns of a node's history. The first three are its course.
 PINCH_START, CREDIT = 3, 4
 
@@ -81,10 +81,14 @@ def _look_ahead(nodes: Array, calibre: float, history: Array, outlook: Array, be
         history[index, CREDIT] *= unswapped
         evidence = (ahead[EVIDENCE] - gain) * fading * unswapped + gain
         appeal = ahead[APPEAL] * fading * math.exp(-0.096 * loss * (1 - node.free))
-        ahead[CLAIM] = appeal * math.exp(-3.5 * reversal) * min(max(evidence / 8, 0.0), 1.0)
+        roughness = loss + 0.92 * ahead[ROUGHNESS]  # an arch turns back smoothly; a turn into a sibling does not
+        ahead[CLAIM] = (
+            appeal * math.exp(-3.5 * reversal * min(0.15 + roughness, 1.0)) * min(max(evidence / 8, 0.0), 1.0)
+        )
         before = outlook[node.parent]
         if ahead[CLAIM] > before[BEST_CLAIM]:
             before[EVIDENCE], before[APPEAL], before[BEST_CLAIM] = evidence, appeal, ahead[CLAIM]
+            before[ROUGHNESS] = roughness
             _put(outlook, node.parent, destination)
             best_child[node.parent] = index
 
@@ -92,7 +96,7 @@ def _look_ahead(nodes: Array, calibre: float, history: Array, outlook: Array, be
 class Tree:
     def __init__(self, nodes: Array, calibre: float) -> None:
         self.nodes, self.calibre, self.points = nodes, calibre, positions_of(nodes)
-        self.outlook, self.best_child = np.zeros((len(nodes), 7)), np.full(len(nodes), -1, np.int64)
+        self.outlook, self.best_child = np.zeros((len(nodes), 8)), np.full(len(nodes), -1, np.int64)
         self.history = np.zeros((len(nodes), 5))
         _look_back(nodes, calibre, self.history)
         _look_ahead(nodes, calibre, self.history, self.outlook, self.best_child)

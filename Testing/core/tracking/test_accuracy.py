@@ -94,3 +94,12 @@ def test_the_probability_map_is_the_lumen_on_the_scans_grid():
     capsule = np.pi * 2.5**2 * 20 + 4 / 3 * np.pi * 2.5**3
     assert (labels >= 2).sum() * scan.spacing.prod() == pytest.approx(capsule, rel=0.08)
     assert gaps(probability.to_ras(np.argwhere(labels == 3)[:, ::-1]), truth).max() < 2.5
+
+
+@pytest.mark.parametrize("phase", [0, np.pi])
+def test_enhancement_that_rises_and_falls_along_the_artery(phase):
+    phantom = neck()
+    voxels = phantom.scan.voxels
+    gain = 1 + 0.15 * np.sin(np.linspace(0, 3 * np.pi, len(voxels)) + phase)[:, None, None]
+    scan = bv.Scan(np.where(voxels > 50, 50 + (voxels - 50) * gain, voxels), phantom.scan.ijk_to_ras)
+    assert gaps(phantom.truth.points[10:-10], bv.track(scan, phantom.click).points).max() < 1.5
