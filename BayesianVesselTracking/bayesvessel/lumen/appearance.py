@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -19,6 +19,9 @@ BLOOD_MEDIAN_MM = 12.0
 WIDE_SIGMAS = 3.2  # the middle of a lumen with this radius shows undiluted blood
 UNDIMMED = 0.9
 LEAST_EDGES = 40
+WALL_HU = 40.0
+FAT_BELOW, AIR_BELOW = -0.1, -0.7  # where the wall is 0 and blood is 1
+LEAST_THREAD = 0.2  # how far a thread of blood must stand out from its plaque, as a share of the contrast
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,12 @@ class Appearance:
         contrast = (self.blood[rows] - self.tissue).reshape(-1, *[1] * (values.ndim - 1))
         return ((values - self.tissue) / contrast).astype(np.float32)
 
+    def walled(self) -> Appearance:
+        """For a CT. Fat may surround an artery, but what borders and narrows its lumen is wall and plaque."""
+        blood = float(np.median(self.blood))
+        tissue = max(self.tissue, min(WALL_HU, (self.tissue + float(self.blood.min())) / 2))
+        return replace(self, tissue=tissue, noise=self.noise * (blood - self.tissue) / (blood - tissue))
+
 
 def estimate_levels(view: View, planes: Planes, terms: Array, blur: Blur) -> Appearance | None:
     """Levels around rough circles; None if these hold no bright vessel."""
@@ -94,7 +103,8 @@ def estimate_levels(view: View, planes: Planes, terms: Array, blur: Blur) -> App
 def estimate_dimming(view: View, planes: Planes, terms: Array, look: Appearance) -> Array:
     """The share of the blood's contrast that is left in each section.
 
-    Swallowing and streaks dim a lumen that stays wide. Blur dims a narrow one, but that is only as wide as the blur.
+    Swallowing and streaks dim a lumen that stays wide. Blur dims a narrow one, but that is only as wide as the blur,
+    when measured from the level of the plaque around it.
     """
     peaks = look.relative(view.sample(planes, terms[:, None, CENTRE]))[:, 0]
     rows = np.flatnonzero((peaks > 0.4) & (peaks < UNDIMMED) & (view.trust(planes.origins) > 0.3))
@@ -104,7 +114,10 @@ def estimate_dimming(view: View, planes: Planes, terms: Array, look: Appearance)
         sigmas = look.blur.along(DIRECTIONS[::2] @ planes.axes[rows])
         points = terms[rows, None, None, CENTRE] + (sigmas[..., None] * distances)[..., None] * DIRECTIONS[::2, None]
         profiles = look.relative(view.sample(planes[rows], points), rows)
-        above_half = np.clip((np.minimum.accumulate(profiles, axis=-1) / peaks[rows, None, None] - 0.4) / 0.2, 0, 1)
+        lowest, peak = np.minimum.accumulate(profiles, axis=-1), peaks[rows, None, None]
+        near, far = np.median(profiles[..., [-6, -1], None], axis=1, keepdims=True).transpose(2, 0, 1, 3)
+        plaque = np.clip(far - 3 * np.maximum(near - far, 0), 0, peak - LEAST_THREAD)  # level, where a smear slopes
+        above_half = np.clip(((lowest - plaque) / (peak - plaque) - 0.4) / 0.2, 0, 1)
         half_width = np.trapezoid(above_half, distances).reshape(len(rows), 2, -1).mean(axis=1).min(axis=1)
         is_smeared = np.nan_to_num(np.clip((half_width - 1.8) / 0.5, 0, 1)) * (profiles.max(axis=(1, 2)) < 1.15)
         kept[rows] = 1 - is_smeared * (1 - peaks[rows])
@@ -124,8 +137,12 @@ def estimate_blur(view: View, planes: Planes, outlines: Outlines, look: Appearan
     offsets = np.linspace(-3, 3, 13)
     points = vertices[:, :, None] + (usual.along(world)[..., None] * offsets)[..., None] * normals[:, :, None]
     profiles = look.relative(view.sample(planes[rows], points), rows)
-    clean = (np.abs(profiles[..., :2] - 1).max(axis=-1) < 0.25) & (np.abs(profiles[..., -3:]).max(axis=-1) < 0.35)
+    clean = (np.abs(profiles[..., :2] - 1).max(axis=-1) < 0.25) & (profiles[..., -3:].max(axis=-1) < 0.35)
+    clean &= (profiles[..., -1] > AIR_BELOW) & (view.trust(planes[rows].to_ras(points[:, :, 3:-3])).min(axis=-1) > 0.8)
     tilt = np.abs(world @ usual.axis)
+    # Against fat an edge has two steps, blood to wall and wall to fat, which together look like more blur.
+    if (single := clean & (profiles[..., -1] > FAT_BELOW))[tilt < 0.4].sum() >= 2 * LEAST_EDGES:
+        clean = single
 
     level = clean & (tilt < 0.4)
     widening = _edge_width(offsets, profiles[level]) if level.sum() >= LEAST_EDGES else 1.0
@@ -136,7 +153,7 @@ def estimate_blur(view: View, planes: Planes, outlines: Outlines, look: Appearan
         share = float(np.mean(tilt[steep] ** 2))
         seen = _edge_width(offsets, profiles[steep]) * float(np.mean(usual.along(world[steep])))
         measured = np.sqrt(max((seen**2 - (1 - share) * in_slice**2) / share, (0.6 * across) ** 2))
-        trust = steep.sum() / (steep.sum() + 2 * LEAST_EDGES)
+        trust = steep.sum() / (steep.sum() + 6 * LEAST_EDGES)
         across += float(trust * (measured - across))
     return Blur(in_slice, across, usual.axis)
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy import ndimage
 
 from .anatomy import Anatomy
 from .contours import Lumen
@@ -15,6 +16,7 @@ from .markers import Markers, place_markers
 from .stenosis import MILD_FROM_PERCENT, Finding, Lesion, Stenosis
 
 BEYOND_NECK_FROM_PERCENT = 50.0  # bone and the cavernous sinus hide the wall, so milder narrowings are not trusted
+HIDDEN_WAIST = 0.3  # 1/mm: at x mm from the nearest measured section, a short stenosis is this times x² narrower
 
 _landmarks: WeakKeyDictionary[Lumen, tuple[Anatomy, Markers]] = WeakKeyDictionary()
 
@@ -40,10 +42,12 @@ def grade_stenosis(lumen: Lumen, narrowest_mm: float | None = None, reference_mm
     tight_error, wide_error = lumen.diameter_errors[rows]
     error = float(np.hypot(tight_error, ratio * np.hypot(wide_error, markers.reference_scatter)))
     margin = 1.96 * error / wide.least_diameter
+    hidden = _least_if_hidden(anatomy, markers.narrowest, narrowest_mm is None) / wide.least_diameter
     return replace(
         result,
         nascet_percent=_percent(ratio),
-        interval=(_percent(ratio + margin), _percent(ratio - margin)),
+        interval=(_percent(ratio + margin), _percent(min(ratio, hidden) - margin)),
+        may_be_tighter=hidden < ratio - margin,
         area_percent=_percent(tight.area / wide.area),
         lesions=tuple(sorted(_lesions(lumen, anatomy, markers), key=lambda lesion: -lesion.nascet_percent)),
         notes=tuple(cautions(lumen, anatomy, markers)),
@@ -52,6 +56,14 @@ def grade_stenosis(lumen: Lumen, narrowest_mm: float | None = None, reference_mm
 
 def _percent(ratio: float) -> float:
     return float(np.clip(100 * (1 - ratio), 0, 100))
+
+
+def _least_if_hidden(anatomy: Anatomy, narrowest: int, whole_lesion: bool) -> float:
+    """The least diameter that could lie unseen at the marker, or in the unmeasured sections of its lesion."""
+    lesions = (slice(dip.first, dip.last + 1) for dip in anatomy.dips if whole_lesion and dip.narrowest == narrowest)
+    rows = next(lesions, slice(narrowest, narrowest + 1))
+    unseen_mm = ndimage.distance_transform_edt(~anatomy.measured)[rows] * anatomy.step
+    return float(np.min(anatomy.diameters[rows] - HIDDEN_WAIST * unseen_mm**2))
 
 
 def _lesions(lumen: Lumen, anatomy: Anatomy, markers: Markers) -> Iterator[Lesion]:

@@ -65,6 +65,7 @@ class Stenosis:
     lesions: tuple[Lesion, ...] = ()  # the worst first
     notes: tuple[str, ...] = ()
     markers: tuple[float | None, float | None] = (None, None)  # narrowest and reference, where the user set them
+    may_be_tighter: bool = False  # part of the lesion was not measured, so the percent is a lower bound
 
     @property
     def category(self) -> str:
@@ -82,6 +83,7 @@ class Stenosis:
             verdict = "No stenosis" if self.nascet_percent < MILD_FROM_PERCENT / 2 else "Minimal stenosis"
             verdict += " at the marker" if others else ""
         low, high = self.interval
+        verdict += " or worse, partly unseen" if self.may_be_tighter else ""
         text = f"{verdict}: {self.nascet_percent:.0f}% NASCET (95% interval {low:.0f} to {high:.0f}%)"
         places = ", ".join(f"{lesion.nascet_percent:.0f}% at {lesion.position:.0f} mm" for lesion in others)
         return f"{text}; also narrowed by {places}" if others else text

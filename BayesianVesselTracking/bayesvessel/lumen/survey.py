@@ -37,16 +37,19 @@ def survey(view: View, all_planes: Planes, expected: Array) -> Survey | None:
     look = estimate_levels(view, planes, terms, Blur.usual(scan))
     if look is None:
         return None
+    in_hu = is_ct(scan, planes, look)
+    look = look.walled() if in_hu else look
     terms = rough_outlines(view, planes, look, chain, terms)
     look = estimate_levels(view, planes, terms, estimate_blur(view, planes, Outlines.of(terms), look)) or look
-    kept = estimate_dimming(view, planes, terms, look)
 
     in_bone, calcium = np.zeros(len(terms), bool), None
-    if is_ct(scan, planes, look):
+    if in_hu:
+        look = look.walled()
         in_bone = in_bony_canal(view, planes, terms, look)
         calcium = find_calcium(scan, planes, terms, look, ~in_bone)
         if calcium.voxels.any():
             view = replace(view, glow=glow_of(scan, calcium, look))
+    kept = estimate_dimming(replace(view, glow=None), planes, terms, look)
     look = replace(look, blood=look.tissue + kept * (look.blood - look.tissue))
     terms = rough_outlines(view, planes, look, chain, terms)
 

@@ -108,7 +108,9 @@ def diameter_errors(fit: WallFit, blur_mm: float, step_mm: float) -> Array:
     pooled = CAUTION * np.sqrt(2 * np.pi) * width * ndimage.gaussian_filter1d(fit.precision, width, axis=0)
     spread = np.linalg.solve(pooled + np.diag(SPREADS**-2), gradient[..., None])[..., 0]
     hidden = 1 - ndimage.uniform_filter1d(fit.wall_clear, 5)
-    return np.sqrt((gradient * spread).sum(axis=1) + (blur_mm * (CLEAR_ERROR + HIDDEN_ERROR * hidden)) ** 2)
+    faint = np.maximum(1 - fit.terms[:, RADIUS] / blur_mm, 0)  # a thread hardly stands out from its plaque
+    unmodelled = blur_mm * (CLEAR_ERROR + HIDDEN_ERROR * np.maximum(hidden, faint))
+    return np.sqrt((gradient * spread).sum(axis=1) + unmodelled**2)
 
 
 def _compare(

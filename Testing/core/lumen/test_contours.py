@@ -122,6 +122,15 @@ def test_a_lumen_dimmed_by_a_streak_is_no_stenosis():
     assert not stenosis.lumen.measured[stenosis.lumen.index_at(20)]
 
 
+@pytest.mark.parametrize(("plaque", "modality"), [(40, "CT"), (100, "CT"), (40, "MR")])
+def test_a_thread_in_a_plaque_that_stands_out_from_fat_is_no_dimmed_lumen(plaque, modality):
+    fat, radius = (tube(20.0), -90), waist(2.5, 0.5, 20)
+    layers = [fat, (tube(waist(3.0, 4.0, 20, 14)), plaque), (tube(radius), BLOOD)]
+    stenosis = measure_stenosis(imaged(layers, 60, noise=8, modality=modality), axis_track(60, radius=radius))
+    assert stenosis.nascet_percent == pytest.approx(80, abs=5)
+    assert stenosis.lumen.measured.all()
+
+
 @pytest.fixture(scope="module")
 def blended():
     """A slanting artery, with the slices from 17 to 24 mm replaced by a blend of their neighbours."""

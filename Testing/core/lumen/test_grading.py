@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 
 import bayesvessel as bv
 from bayesvessel import StopReason
+from bayesvessel.centerline import join
 from bayesvessel.lumen.grading import grade_stenosis
 from bayesvessel.lumen.stenosis import SUMMARY_FIELDS, Finding
+from bayesvessel.polyline import nearest_index
 from lumen_phantoms import round_lumen
 
 BULB = [(0, 7.0), (35, 7.0), (42, 8.0)]
@@ -137,7 +139,12 @@ def test_a_tight_stenosis_in_an_artery_that_is_small_throughout_gets_its_percent
         ([*BULB, (50, 4.0)], ("left the scan", "lumen ends"), Finding.OCCLUSION),
         ([*HEALTHY[:5], (140, 5.0)], ("left the scan", "lumen ends"), Finding.OCCLUSION),
         ([(0, 5.0), *HEAD], ("lumen ends", "too small"), Finding.TOO_UNSURE),
-        ([(0, 5.0), (60, 5.0)], ("lumen ends", "left the scan"), Finding.OCCLUSION),
+        ([(0, 5.0), (60, 5.0)], ("lumen ends", "left the scan"), Finding.TOO_UNSURE),
+        ([(0, 3.5), (4, 5.0), (60, 5.0)], ("lumen ends", "left the scan"), Finding.NEAR_OCCLUSION),
+        ([(0, 3.5), (4, 5.0), *HEAD], ("lumen ends", "too small"), Finding.NEAR_OCCLUSION),
+        ([(0, 5.0), (60, 5.0)], ("left the scan", "lumen ends"), Finding.OCCLUSION),
+        ([*HEALTHY[:5], (160, 5.0)], ("left the scan", "lumen ends"), Finding.GRADED),
+        ([*BULB, (55, 4.6), (110, 2.6)], ("left the scan", "left the scan"), Finding.TOO_UNSURE),
         (HEALTHY, ("left the scan", "lumen ends"), Finding.GRADED),
         ([(0, 5.0), *HEAD], ("lost", "too small"), Finding.TOO_UNSURE),
         ([(0, 5.0), (10, 5.0)], ("lost", "lost"), Finding.TOO_SHORT),
@@ -153,6 +160,25 @@ def test_how_a_track_ends_decides_whether_it_is_graded(knots, stops, finding, is
     assert (stenosis.nascet_percent is None) == (finding is not Finding.GRADED)
     assert stenosis.notes
     assert tuple(stenosis.summary()) == SUMMARY_FIELDS
+
+
+@pytest.mark.parametrize("stops", [("lost", "lumen ends"), ("lumen ends", "lost")])
+@pytest.mark.parametrize("bone", [None, (5, 15)])
+def test_a_track_that_ends_in_the_siphon_is_not_occluded(stops, bone):
+    lumen = round_lumen([(0, 3.5), (4, 5.0), (50, 4.2)], tuple(map(StopReason, stops)), bone=bone)
+    turn = lumen.positions / 7
+    winding = replace(lumen, centres=np.c_[5 * np.cos(turn), 5 * np.sin(turn), 4.9 * turn])
+    assert grade_stenosis(lumen if bone else winding).finding is Finding.TOO_UNSURE
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_a_lesion_whose_waist_was_not_measured_is_a_lower_bound(is_reversed):
+    lumen = round_lumen(narrowed(2.0))
+    assert not grade_stenosis(lumen).may_be_tighter
+    lumen = replace(lumen, measured=np.abs(lumen.positions - 51.5) > 2.4)
+    stenosis = grade_stenosis(backward(lumen) if is_reversed else lumen)
+    assert stenosis.nascet_percent == pytest.approx(60, abs=1) and stenosis.interval[1] > 90
+    assert stenosis.headline.startswith("Moderate stenosis or worse")
 
 
 def test_a_track_that_starts_in_a_stenosis_is_graded_with_a_caution():
@@ -209,3 +235,27 @@ def test_a_whole_carotid_with_vein_fork_canal_and_calcium(percent):
     assert stenosis.nascet_percent == pytest.approx(percent, abs=3)
     assert len(stenosis.lesions) == (percent > 0)
     assert stenosis.notes == ()
+
+
+@pytest.mark.parametrize(
+    ("seed", "percent", "spacing"),
+    [(1, 80, (0.5, 0.5, 0.7)), (1, 85, (0.5, 0.5, 0.7)), (8, 85, (0.6, 0.6, 1.0)), (2, 70, (0.6, 0.6, 1.0))],
+)
+def test_a_tight_plaque_in_fat_is_no_dimmed_lumen(seed, percent, spacing):
+    phantom = bv.neck_phantom(seed, percent, spacing, small=True)
+    stenosis = bv.measure_stenosis(phantom.scan, phantom.truth)
+    assert stenosis.nascet_percent == pytest.approx(percent, abs=4.5)
+    assert stenosis.interval[0] <= percent <= stenosis.interval[1]
+    assert stenosis.lumen.measured.all()
+
+
+def test_a_stenosis_too_tight_to_track_is_neither_occluded_nor_healthy():
+    phantom = bv.neck_phantom(1, 95, small=True)
+    waist = phantom.truth.arc_length[phantom.truth.radii.argmin()]
+    above = replace(phantom.truth.trimmed(waist + 6), stop_reasons=(StopReason.LUMEN_ENDS, StopReason.LEFT_SCAN))
+    stenosis = bv.measure_stenosis(phantom.scan, above)
+    assert stenosis.finding is Finding.NEAR_OCCLUSION and "short occlusion" in stenosis.notes[0]
+
+    external = join(phantom.truth, nearest_index(phantom.truth.points, phantom.fork) - 1, phantom.external, 0)
+    stenosis = bv.measure_stenosis(phantom.scan, external)
+    assert stenosis.finding is Finding.TOO_UNSURE and "external" in stenosis.notes[0]
