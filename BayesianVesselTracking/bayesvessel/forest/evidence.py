@@ -10,6 +10,7 @@ RIDGE_WIDTH = 1.1  # pixels
 DOUBT_RANGE = {2: (1.8, 2.25), 3: (2.0, 2.7)}  # in noise levels: where crests of noise may give way to vessels'
 CLEAR_SCORE = 3.0
 CROWDING = 2.2  # crests per unit of log score, over the number of clear ones, at which half are noise
+BARREN_CROWDING = 12.0  # only an image with next to no vessels is this crowded beyond DOUBT_RANGE
 EVIDENCE_AT_DOUBT = 0.6  # about the height at which a kernel of the usual amplitude begins to pay
 FULL_EVIDENCE = 1.5
 
@@ -19,11 +20,16 @@ def doubtful_score(scores: Array, dimensions: int) -> float:
 
     Vessels spread thinly over all log scores, so the clear ones tell their density. Noise crowds the low end.
     """
-    low, high = np.log(DOUBT_RANGE[dimensions])
-    logs, candidates = np.sort(np.log(scores)), np.linspace(low, high, 60)
-    density = (np.searchsorted(logs, candidates + 0.08) - np.searchsorted(logs, candidates - 0.08)) / 0.16
-    is_crowded = density > CROWDING * (scores > CLEAR_SCORE).sum()
-    return float(np.exp(candidates[max(is_crowded.sum() - 1, 0)]))
+    logs, clear = np.sort(np.log(scores)), (scores > CLEAR_SCORE).sum()
+
+    def crowded_up_to(low: float, high: float, crowding: float) -> float:
+        candidates = np.linspace(np.log(low), np.log(high), 60)
+        density = (np.searchsorted(logs, candidates + 0.08) - np.searchsorted(logs, candidates - 0.08)) / 0.16
+        return float(np.exp(candidates[max((density > crowding * clear).sum() - 1, 0)]))
+
+    low, high = DOUBT_RANGE[dimensions]
+    doubt = crowded_up_to(low, high, CROWDING)
+    return crowded_up_to(high, CLEAR_SCORE, BARREN_CROWDING) if doubt > 0.999 * high else doubt
 
 
 def evidence_image(ridges: Ridges, shape: tuple[int, ...], sensitivity: float) -> Array:
