@@ -71,7 +71,7 @@ class DerivedSeries:
             image.RescaleSlope, image.RescaleIntercept = _decimals([slope, 0])
             image.RescaleType = "HU" if image.Modality == "CT" else "US"
             self._slope = float(image.RescaleSlope)
-        image.WindowCenter, image.WindowWidth = _decimals([np.mean(window), max(np.ptp(window), 1)])
+        image.WindowCenter, image.WindowWidth = _decimals([float(np.mean(window)), max(np.ptp(window), 1)])
         image.SliceThickness, *image.PixelSpacing = _decimals([thickness, pixel, pixel])
 
     def write(self, values: Array, corner: Array, axes: Array, comment: str, folder: Path) -> Path:

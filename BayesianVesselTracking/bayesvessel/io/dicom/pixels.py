@@ -6,7 +6,7 @@ import tempfile
 from contextlib import ExitStack
 from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, dcmread, encaps, uid
@@ -64,7 +64,7 @@ class Decoder(ExitStack):
         if header.syntax.is_encapsulated:
             return self._decompress(self._compressed[frame.index], header).reshape(frame.shape)
         self._pixels.seek(self._start)
-        options = header.pixel_format | {"pixel_keyword": "PixelData", "pixel_vr": "OW"}
+        options: dict[str, Any] = header.pixel_format | {"pixel_keyword": "PixelData", "pixel_vr": "OW"}
         try:
             return get_decoder(header.syntax).as_array(self._pixels, index=frame.index, **options)[0]
         except ValueError as error:

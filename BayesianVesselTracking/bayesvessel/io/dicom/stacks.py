@@ -133,7 +133,7 @@ def _by_numbering(frames: list[Frame], same_pixels: SamePixels) -> list[Stack]:
     places = _without_copies(_places(frames), same_pixels)
     kept = [frame for place in places for frame in place]
     copies = len(frames) - len(kept)
-    notes = (f"{copies} slices were there more than once, and are used once.",) if copies else ()
+    notes: tuple[str, ...] = (f"{copies} slices were there more than once, and are used once.",) if copies else ()
     repeated = sum(len(place) > 1 for place in places)
 
     passes = _passes(kept)
