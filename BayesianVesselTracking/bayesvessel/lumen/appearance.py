@@ -19,7 +19,7 @@ BLOOD_MEDIAN_MM = 12.0
 WIDE_SIGMAS = 3.2  # the middle of a lumen with this radius shows undiluted blood
 UNDIMMED = 0.9
 LEAST_EDGES = 40
-WALL_HU = 40.0
+WALL_HU = 50.0
 FAT_BELOW, AIR_BELOW = -0.1, -0.7  # where the wall is 0 and blood is 1
 LEAST_THREAD = 0.2  # how far a thread of blood must stand out from its plaque, as a share of the contrast
 
@@ -64,11 +64,16 @@ class Appearance:
         contrast = (self.blood[rows] - self.tissue).reshape(-1, *[1] * (values.ndim - 1))
         return ((values - self.tissue) / contrast).astype(np.float32)
 
+    @property
+    def contrast(self) -> float:
+        return float(np.median(self.blood)) - self.tissue
+
     def walled(self) -> Appearance:
-        """For a CT. Fat may surround an artery, but what borders and narrows its lumen is wall and plaque."""
-        blood = float(np.median(self.blood))
-        tissue = max(self.tissue, min(WALL_HU, (self.tissue + float(self.blood.min())) / 2))
-        return replace(self, tissue=tissue, noise=self.noise * (blood - self.tissue) / (blood - tissue))
+        """For a CT. Fat or muscle may surround an artery, but what borders and narrows its lumen is wall and plaque."""
+        if self.tissue > 2 * WALL_HU:  # not in Hounsfield units after all
+            return self
+        walled = replace(self, tissue=min(WALL_HU, (self.tissue + float(self.blood.min())) / 2))
+        return replace(walled, noise=self.noise * self.contrast / walled.contrast)
 
 
 def estimate_levels(view: View, planes: Planes, terms: Array, blur: Blur) -> Appearance | None:

@@ -31,7 +31,7 @@ def glow_of(scan: Scan, calcium: Scan, look: Appearance) -> Scan:
     # The voxels themselves lack the blur that interpolating them adds.
     widths = look.blur.along((scan.ijk_to_ras[:3, :3] / scan.spacing).T) / scan.spacing
     sigmas = np.sqrt(np.maximum(widths**2 - 1 / 6, 0.1))[::-1]
-    contrast = float(np.median(look.blood)) - look.tissue
+    contrast = look.contrast
     for cluster in np.split(spots, np.flatnonzero(np.diff(ijk[:, 2]) * scan.spacing[2] > 2 * margin) + 1):
         seen, mask, added = (each.crop_around(cluster, margin).voxels for each in (box, dense, glow))
         relative = np.nan_to_num((seen.astype(np.float32) - look.tissue) / contrast, posinf=0, neginf=0)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import ndimage
 
 from .. import polyline
 from ..centerline import StopReason, Track
@@ -12,15 +11,15 @@ from ..scan import Scan
 from .appearance import Appearance, Blur
 from .contours import Lumen
 from .grading import grade_stenosis
-from .outline import CENTRE, RADIUS, TERMS, Chain, Outlines
+from .outline import CENTRE, TERMS, Chain, Outlines
 from .planes import Planes
+from .refit import refit
 from .stenosis import Stenosis
 from .survey import Survey, survey
 from .view import View
 from .wall_fit import WallFit, diameter_errors, fit_walls
 
 LEAST_WALL_SEEN = 0.4
-TRACK_RADIUS_SMOOTHING = 4.0  # sections
 
 
 def measure_stenosis(
@@ -38,17 +37,17 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
         raise InputError("The track lies outside the scan. Was it traced in another one?")
     planes = Planes.along(track)
     count, blur = len(planes.positions), Blur.usual(scan)
-    expected = np.zeros((count, TERMS))
     track_radii = np.maximum(np.interp(planes.positions, track.arc_length, track.radii), blur.in_slice)
-    expected[:, RADIUS] = ndimage.gaussian_filter1d(track_radii, TRACK_RADIUS_SMOOTHING, mode="nearest")
+    chain = Chain.about(track_radii, planes.step)
+    expected = chain.expected
     view, nowhere = View.around(scan, planes.origins), np.zeros(count, bool)
 
     if found := survey(view, planes, expected):
-        fit = fit_walls(found.view, planes, found.look, Chain(expected, planes.step), found.terms)
+        planes, look, fit = refit(found, planes, fit_walls(found.view, planes, found.look, chain, found.terms))
     else:  # the contours are then the track's circles, and none counts as measured
-        found = Survey(view, Appearance(np.zeros(count), 0.0, 0.0, blur), expected, nowhere, nowhere, None)
+        look = Appearance(np.zeros(count), 0.0, 0.0, blur)
+        found = Survey(view, look, expected, nowhere, nowhere, None)
         fit = WallFit(expected, np.zeros((count, TERMS, TERMS)), np.zeros(count), np.zeros(count))
-    look = found.look
     return Lumen(
         positions=planes.positions,
         centres=planes.to_ras(fit.terms[:, CENTRE]),

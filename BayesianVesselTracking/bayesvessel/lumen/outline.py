@@ -11,7 +11,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.linalg import solveh_banded
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from ..arrays import Array
 from .contours import ANGLES, DIRECTIONS
@@ -24,6 +24,7 @@ LEAST_RADIUS_MM = 0.1
 # intensity just outside the wall, where blood is 1 and the usual tissue 0.
 SPREADS = np.array([0.8, 0.8, 1.5, 0.4, 0.4, 0.03, 0.03, 0.02, 0.02, 0.1])
 LENGTHS_MM = np.array([7.0, 7.0, 9.0, 6.0, 6.0, 5.0, 5.0, 5.0, 5.0, 10.0])
+EXPECTED_SMOOTHING = 4.0  # sections
 SHARP_BEND = 0.3  # the second derivative of the radius, in 1/mm
 
 _TWO_LOBES = np.stack([np.cos(2 * ANGLES), np.sin(2 * ANGLES)])
@@ -88,6 +89,13 @@ class Chain:
 
     def __init__(self, expected: Array, step_mm: float) -> None:
         self.expected, self._step = expected, step_mm
+
+    @classmethod
+    def about(cls, radii: Array, step_mm: float) -> Chain:
+        """Expects centred circles of about these radii."""
+        expected = np.zeros((len(radii), TERMS))
+        expected[:, RADIUS] = gaussian_filter1d(radii, EXPECTED_SMOOTHING, mode="nearest")
+        return cls(expected, step_mm)
 
     def _bands(self, radii: Array) -> Array:
         """Its precision. It gives way where these radii bend sharply, so that a short stenosis is not smoothed away."""

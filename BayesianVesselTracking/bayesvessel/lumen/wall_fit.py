@@ -41,18 +41,21 @@ class WallFit:
     wall_clear: Array  # (n,) and the share with nothing bright against it
 
 
-def fit_walls(view: View, planes: Planes, look: Appearance, chain: Chain, terms: Array) -> WallFit:
-    count = len(terms)
+def fit_walls(
+    view: View, planes: Planes, look: Appearance, chain: Chain, terms: Array, is_close: bool = False
+) -> WallFit:
+    """`is_close` says that these terms come from an earlier fit."""
+    count, slacks = len(terms), SLACKS[is_close:]
     compared = _planes_to_compare(view, planes, terms)
     stands_for = np.zeros(count)
     stands_for[compared] = np.gradient(compared)
     evidence = Evidence(np.zeros((count, TERMS, TERMS)), np.zeros((count, TERMS)))
     shares = np.zeros((2, count))
     compared_at = np.full((count, TERMS), np.inf)
-    mixtures = {slack: Surroundings(look.noise, slack) for slack in set(SLACKS)}
-    for round_, slack in enumerate(SLACKS):
+    mixtures = {slack: Surroundings(look.noise, slack) for slack in set(slacks)}
+    for round_, slack in enumerate(slacks):
         moved = shift_between(terms, compared_at) > SETTLED_SIGMAS * look.blur.in_slice
-        stale = compared[moved[compared] | (slack != SLACKS[round_ - 1])]
+        stale = compared[moved[compared] | (slack != slacks[round_ - 1])]
         if not len(stale):
             break
         for first in range(0, len(stale), SECTIONS_AT_ONCE):
