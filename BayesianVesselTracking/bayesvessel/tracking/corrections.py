@@ -73,6 +73,11 @@ def extend(scan: Scan, track: Track, end: int, to: ArrayLike | None = None) -> T
         raise InputError("The vessel cannot be followed any farther from this end. Give a point to extend it to.")
     if KDTree(outward.points).query(more.points[-1])[0] < min(tip.radius, more.length / 2):
         raise InputError("That point is already on the track. To end the track there, trim it.")
+    if to is not None and (retraced := _retraced_mm(outward, more)) > 2 * tip.radius:
+        raise InputError(
+            f"The way to that point runs {retraced:.0f} mm back along the track. "
+            "Extend the other end; or, if the point is in a branch, make it a via point."
+        )
     longer = replace(join(outward, len(outward.points), more, 1), alternatives=more.alternatives)
     return _with_branches(longer if end else longer.reversed(), track)
 
@@ -83,6 +88,9 @@ def fit_curve(scan: Scan, points: ArrayLike, earlier: Track | None = None) -> Tr
     blank = Track(points, np.ones(len(points)), np.zeros(len(points)))
     if blank.length > LONGEST_CURVE_MM:
         raise InputError(f"The curve is {blank.length:.0f} mm long; the limit is {LONGEST_CURVE_MM} mm.")
+    checks.require_volume(scan)
+    if not any(map(scan.contains, points)):
+        checks.require_inside(scan, points[len(points) // 2], "The curve through")
     router = _router(scan, earlier or blank)
     if earlier is None:
         return Track(*measure(router.voxels, router.look, points, np.full(len(points), router.look.calibre)))
@@ -129,6 +137,13 @@ def _start_on(router: Router, track: Track, index: int) -> Start:
 
 def _seed_index(track: Track) -> int:
     return len(track.points) // 2 if track.seed is None else polyline.nearest_index(track.points, track.seed)
+
+
+def _retraced_mm(track: Track, more: Track) -> float:
+    """How far `more`, which starts at the track's last point, goes back in its lumen before it first leaves it."""
+    gap, nearest = KDTree(track.points).query(more.points)
+    inside = np.logical_and.accumulate(gap < np.maximum(track.radii[nearest], SAME_PATH_MM))
+    return float(track.length - track.arc_length[nearest[inside]].min(initial=track.length))
 
 
 def _splice(old: Track, new: Track, via: Array) -> Track:

@@ -57,7 +57,8 @@ def _learn(look: Look, old: np.record, new: np.record, evidence: float, wall: fl
     # Enhancement changes along a vessel, so a clear wall is enough to learn it from, whatever the mismatch.
     clear = max(trust, steps * wall**4 / (1 + 0.5 * new.debt))
     drift = (0.12 if look.steady else 0.3) * clear * max(1 - dimming(look, new.radius) / 0.7, 0.0) ** 2
-    new.lumen = old.lumen + drift * (new.core - old.lumen)
+    most = (0.15 if look.steady else 1.0) * look.contrast  # beyond this it is calcium or a vein, and teaches nothing
+    new.lumen = old.lumen + (drift * (new.core - old.lumen) if abs(new.core - old.lumen) < most else 0.0)
     new.calibre = old.calibre + 0.035 * trust * (new.radius - old.calibre)
 
 

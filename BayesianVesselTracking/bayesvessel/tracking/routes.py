@@ -76,7 +76,8 @@ class Router:
 
     def _was_easy(self, tree: Tree, path: list[int]) -> bool:
         nodes = tree.nodes[path]
-        clear_end = nodes["fate"][-1] != GROWN or nodes["free"][-12:].mean() > 0.75
+        dwindled = nodes["free"][-12:].mean() > 0.75 and np.median(nodes["radius"][-24:]) < 0.75 * self.look.calibre
+        clear_end = nodes["fate"][-1] != GROWN or dwindled
         main_branch = np.median(nodes["radius"]) > 0.65 * self.look.calibre
         return bool(nodes["debt"].max() < 1.5 and clear_end and main_branch)
 

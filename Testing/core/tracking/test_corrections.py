@@ -61,6 +61,22 @@ def test_trim_then_extend_gives_the_vessel_back(traced):
     assert partly.stop_reasons[1] == StopReason.REACHED_END_POINT
 
 
+def test_an_extension_never_doubles_back_along_the_track(traced):
+    phantom, track = traced
+    short = track.trimmed(20, 100)
+    for end, point in ((0, at(track, 120)), (-1, at(track, 5)), (-1, at(phantom.external, 28))):
+        with pytest.raises(bv.InputError, match="back along the track"):
+            bv.extend(phantom.scan, short, end, to=point)
+
+
+def test_a_curve_that_misses_the_scan_is_refused(traced):
+    phantom, track = traced
+    with pytest.raises(bv.InputError, match="outside the scan"):
+        bv.fit_curve(phantom.scan, track.points + 1000)
+    partly = bv.fit_curve(phantom.scan, track.points - (0, 0, 30))
+    assert partly.doubtful[:20].all()
+
+
 def test_corrections_that_cannot_be_made_say_why(traced):
     phantom, track = traced
     with pytest.raises(bv.InputError, match="any farther"):
