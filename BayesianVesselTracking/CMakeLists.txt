@@ -87,6 +87,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/forest/branches.py
   bayesvessel/forest/calibre.py
   bayesvessel/forest/chains.py
+  bayesvessel/forest/evidence.py
   bayesvessel/forest/features.py
   bayesvessel/forest/finishing.py
   bayesvessel/forest/grid.py
@@ -154,6 +155,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/lumen/measure.py
   bayesvessel/lumen/outline.py
   bayesvessel/lumen/planes.py
+  bayesvessel/lumen/refit.py
   bayesvessel/lumen/segments.py
   bayesvessel/lumen/shape.py
   bayesvessel/lumen/stenosis.py
