@@ -55,7 +55,7 @@ def _learn(look: Look, old: np.record, new: np.record, evidence: float, wall: fl
     """What the vessel looks like is learnt only from sections that are surely of it."""
     trust = steps * min(max(evidence, 0.0), 1.0) / (1 + new.debt)
     # Enhancement changes along a vessel, so a clear wall is enough to learn it from, whatever the mismatch.
-    clear = max(trust, steps * wall**4 / (1 + 0.5 * new.debt))
+    clear = max(trust, steps * wall**4 / (1 + 0.3 * new.debt**2))
     drift = (0.12 if look.steady else 0.3) * clear * max(1 - dimming(look, new.radius) / 0.7, 0.0) ** 2
     most = (0.15 if look.steady else 1.0) * look.contrast  # beyond this it is calcium or a vein, and teaches nothing
     new.lumen = old.lumen + (drift * (new.core - old.lumen) if abs(new.core - old.lumen) < most else 0.0)
@@ -119,7 +119,8 @@ def try_ostium(scene: Scene, frontier: Frontier, parent: int) -> None:
     voxels, look, _, scratch = scene
     old, (u, v) = frontier.nodes[parent], plane_axes(heading(frontier.nodes[parent]))
     beside_calcium = look.bright_is_wall and old.peak > old.lumen + CALCIUM * look.contrast
-    best, best_way = (0.3 if beside_calcium else 0.12) * look.contrast + 0.5 * look.noise, (0.0, 0.0, 0.0)
+    tolerance = (0.3 if beside_calcium else 0.12) * look.contrast + 0.5 * look.noise
+    best, best_way = tolerance, (0.0, 0.0, 0.0)
     for spoke in range(len(scratch.spokes)):
         way = blend(u, scratch.spokes[spoke, 0], v, scratch.spokes[spoke, 1])
         ray = blend(way, 0.3 * old.radius, heading(old), 0.15 * old.radius)
@@ -130,7 +131,9 @@ def try_ostium(scene: Scene, frontier: Frontier, parent: int) -> None:
         mismatch = 0.0
         for n in range(7):
             mismatch = max(mismatch, old.lumen - scratch.profile[n], 0.4 * (scratch.profile[n] - old.lumen))
-        if mismatch < best:
+        beyond_wall = (scratch.profile[4] + scratch.profile[5] + scratch.profile[6]) / 3
+        is_arterial = old.lumen - beyond_wall < 0.5 * tolerance  # a touching vein is a little darker throughout
+        if mismatch < best and (is_arterial or beside_calcium):
             best, best_way = mismatch, ray
     if dot(best_way, best_way) > 0:
         frontier.nodes[frontier.counts[0]] = old

@@ -107,3 +107,9 @@ def test_a_narrow_channel_into_the_opposite_artery_is_not_taken():
 def test_a_thread_of_contrast_is_followed(stenosis):
     phantom = neck(0, stenosis, small=True)
     assert gaps(phantom.truth.points[10:-10], bv.track(phantom.scan, phantom.click).points).max() < 1
+
+
+def test_a_stump_that_touches_a_nearly_as_bright_vein():
+    artery = line((10, 16, -5), (10, 16, 30))
+    track = bv.track(painted((THROUGH, 3.7, 360), (artery, 2.2, 400)), (10, 16, 12))
+    assert gaps(track.points, artery).max() < 2.2
