@@ -1,5 +1,6 @@
 """`bayesvessel demo`."""
 
+import shlex
 from pathlib import Path
 
 from .arguments import Out, Overwrite
@@ -40,4 +41,5 @@ def demo(out: Out = Path("bayesvessel-demo"), overwrite: Overwrite = False) -> N
     say(f"\nThe phantom's true stenosis is {phantom.nascet_percent:.0f}%.")
     say(f"The track covers {found.mean():.0%} of its true centerline, {misses[found].mean():.2f} mm off on average.")
     seed = ",".join(f"{mm:.1f}" for mm in phantom.click)
-    say(f"The same from the saved scan: bayesvessel track phantom.nrrd --seed {seed} --out FOLDER")
+    saved = shlex.quote((out.expanduser() / "phantom.nrrd").as_posix())
+    say(f"The same from the saved scan: bayesvessel track {saved} --seed {seed} --out FOLDER")

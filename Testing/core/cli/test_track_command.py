@@ -171,6 +171,7 @@ def test_the_demo_finds_the_phantom_s_artery_and_stenosis(run):
     assert result.stenosis.nascet_percent == pytest.approx(truth.nascet_percent, abs=5)
     assert result.stenosis.headline in output
     assert result.geometry.matches(bv.read_scan("demo/phantom.nrrd"))
+    assert run(output.rpartition("saved scan: bayesvessel ")[2])[0] == 0
 
 
 def test_settings_are_listed_with_their_ranges(run):
