@@ -63,12 +63,12 @@ def growth() -> None:
 
 def accuracy() -> float:
     errors, covered = [], []
-    for seed, percent in enumerate(np.repeat((0, 30, 45, 60, 70, 80), 3)):
+    for seed, percent in enumerate(np.repeat((0, 30, 45, 60, 70, 80, 85), 3)):
         phantom = bv.neck_phantom(seed, percent, SPACINGS[seed % 3])
         stenosis = bv.measure_stenosis(phantom.scan, bv.track(phantom.scan, phantom.click))
         errors.append(abs((100 if stenosis.nascet_percent is None else stenosis.nascet_percent) - percent))
         covered.append(stenosis.interval is not None and stenosis.interval[0] <= percent <= stenosis.interval[1])
-    print(f"{len(errors)} phantoms from 0 to 80%, one click each; no percent counts as 100")
+    print(f"{len(errors)} phantoms from 0 to 85%, one click each; no percent counts as 100")
     print(f"  error: mean {np.mean(errors):.1f} points, worst {max(errors):.1f}; in the interval: {sum(covered)}")
     return float(np.mean(errors))
 

@@ -12,6 +12,7 @@ from .contours import Lumen
 
 LONGEST_PLAQUE_MM = 35.0
 BULB_WINDOW_MM = 20.0
+LEAST_STRAIGHT_MM = 15.0  # over less, a limb of the siphon is straight too
 BULB_STEP = 1.15  # the common carotid and bulb are at least this much wider than the internal carotid
 COMMON_CAROTID_MM = (4.8, 12.0)
 WIDEST_INTERNAL_MM = 7.5
@@ -93,7 +94,8 @@ class Anatomy:
         first, last = np.maximum(at - window, 0), np.minimum(at + window, before)
         below = np.exp((total[at] - total[first]) / (at - first))
         above = np.exp((total[last] - total[at]) / (last - at))
-        course = (centres[at] - centres[first]) / ((at - first) * self.step)[:, None]
+        ahead = np.clip(first + self.sections(LEAST_STRAIGHT_MM), at, len(centres) - 1)
+        course = (centres[ahead] - centres[first]) / ((ahead - first) * self.step)[:, None]
         fits = (np.linalg.norm(course, axis=1) > 0.9) & (course[:, 2] > 0.5)
         fits &= (below > COMMON_CAROTID_MM[0]) & (below < COMMON_CAROTID_MM[1]) & (above < WIDEST_INTERNAL_MM)
         steps = np.where(fits, below / above, 0)

@@ -88,7 +88,7 @@ def _is_stump(lumen: Lumen, anatomy: Anatomy, end: int) -> bool:
         or lumen.least_diameters[rows[: anatomy.sections(10.0)]].max() < LEAST_STUMP_MM
     ):
         return False
-    chord = np.linalg.norm(lumen.centres[rows[0]] - lumen.centres[rows[-1]])
+    chord = float(np.linalg.norm(lumen.centres[rows[0]] - lumen.centres[rows[-1]]))
     return anatomy.is_carotid or (chord > STRAIGHT * (len(rows) - 1) * anatomy.step and not lumen.in_bone.any())
 
 

@@ -97,6 +97,13 @@ def test_a_helix_keeps_its_diameter():
     assert lumen.volume == pytest.approx(np.pi * 1.8**2 * lumen.positions[-1], rel=0.03)
 
 
+def test_sections_are_square_to_the_lumen_though_the_track_weaves(plain):
+    lumen = measure_lumen(plain, axis_track(radius=2.4, x=lambda z: 0.8 * np.sin(z / 2)))
+    inner = slice(8, -8)
+    assert np.abs(lumen.axes[inner, :, 2]).max() < np.sin(np.radians(4))
+    assert lumen.greatest_diameters[inner] == pytest.approx(4.8, abs=0.12)
+
+
 def test_a_wide_artery_is_measured_too():
     scan = imaged([(tube(11.0, 9.0), BLOOD)], 12, half_width=18, noise=10)
     section = measure_lumen(scan, axis_track(12, radius=9.5)).section(6)

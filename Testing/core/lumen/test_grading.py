@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import bayesvessel as bv
 from bayesvessel import StopReason
 from bayesvessel.centerline import join
+from bayesvessel.lumen.anatomy import Anatomy
 from bayesvessel.lumen.grading import grade_stenosis
 from bayesvessel.lumen.stenosis import SUMMARY_FIELDS, Finding
 from bayesvessel.polyline import nearest_index
@@ -169,6 +170,12 @@ def test_a_track_that_ends_in_the_siphon_is_not_occluded(stops, bone):
     turn = lumen.positions / 7
     winding = replace(lumen, centres=np.c_[5 * np.cos(turn), 5 * np.sin(turn), 4.9 * turn])
     assert grade_stenosis(lumen if bone else winding).finding is Finding.TOO_UNSURE
+
+
+def test_a_wide_limb_of_the_siphon_is_no_bulb():
+    lumen = round_lumen([(0, 5.7), (7, 5.7), (9, 4.0), (40, 3.0)], (StopReason.LOST, StopReason.LUMEN_ENDS))
+    bent = np.c_[0 * lumen.positions, np.maximum(lumen.positions - 8, 0), np.minimum(lumen.positions, 8)]
+    assert Anatomy(replace(lumen, centres=bent)).bulb is None
 
 
 @pytest.mark.parametrize("is_reversed", [False, True])
