@@ -72,7 +72,8 @@ class Router:
                 break
         tree, firsts = Tree.merged(trees)
         paths = [[tree.onward(first + root) for first in firsts] for root in range(len(roots))]
-        return tree, [max(rivals, key=tree.evidence) for rivals in paths]
+        best = [max(rivals, key=tree.evidence) for rivals in paths]
+        return tree, [best[0], *(tree.short_of(best[0], path) for path in best[1:])]
 
     def _was_easy(self, tree: Tree, path: list[int]) -> bool:
         nodes = tree.nodes[path]

@@ -99,7 +99,9 @@ def _grow(scene: Scene, frontier: Frontier, roots: int) -> None:
     for _root in range(roots):
         push(frontier)
     idle = 0
-    while idle < 110 * rules.patience and frontier.counts[1] > 0 and frontier.counts[0] + 2 * FAN + 1 < len(nodes):
+    while (
+        idle < IDLE_NODES * rules.patience and frontier.counts[1] > 0 and frontier.counts[0] + 2 * FAN + 1 < len(nodes)
+    ):
         index = pop(frontier)
         node = nodes[index]
         # Beside a vessel that went on, a loss is borne only in soft tissue, where it may be a narrowed branch.

@@ -33,6 +33,7 @@ def _look_back(nodes: Array, calibre: float, history: Array) -> None:
 
     A vessel that widens again after a long narrow stretch is the same one if it has kept its course, as past
     a stenosis. If it has veered off, the stretch was more likely a communicating channel into another.
+    Small branches lie close together, so among them any hard stretch may be a hop from one to the next.
     """
     for index in range(len(nodes)):
         node = nodes[index]
@@ -43,12 +44,16 @@ def _look_back(nodes: Array, calibre: float, history: Array) -> None:
         fading = math.exp(-math.sqrt(dot(step, step)) / (MEMORY * calibre))
         _put(history, index, along(step, row(history, node.parent), fading))
         start = int(history[node.parent, PINCH_START])
+        crossing = along(position(node), position(nodes[start]), -1.0)
+        veer = max(0.7 - dot(unit(crossing), unit(row(history, start))), 0.0)
+        excess = max(math.sqrt(dot(crossing, crossing)) / calibre - 3.5, 0.0)
         if node.radius < (0.7 if start == node.parent else 0.85) * min(nodes[start].calibre, calibre):
             history[index, PINCH_START] = start
+            in_small_branch = node.radius < 0.6 * calibre and node.free > 0.7 and excess > 1.5
+            if in_small_branch and (veer > 0 or node.length - nodes[start].length > 12 * calibre):
+                history[index, CREDIT] = math.exp(-1.2 * max(0.1 - node.gain, 0.0))
         else:
-            crossing = along(position(node), position(nodes[start]), -1.0)
-            veer = max(0.7 - dot(unit(crossing), unit(row(history, start))), 0.0)
-            history[index, CREDIT] = math.exp(-veer * max(math.sqrt(dot(crossing, crossing)) / calibre - 3.5, 0.0))
+            history[index, CREDIT] = math.exp(-veer * excess)
 
 
 @kernel
@@ -113,7 +118,7 @@ class Tree:
         return cls(nodes, trees[0].calibre), firsts
 
     def evidence(self, path: list[int]) -> float:
-        gains = self.nodes["gain"][path]
+        gains = self.nodes["gain"][path] * np.minimum(self.nodes["radius"][path] / self.calibre, 1.0) ** 2
         return float(np.where(gains > 0, gains * np.cumprod(self.history[path, CREDIT]), gains / 2).sum())
 
     def onward(self, index: int) -> list[int]:
@@ -132,6 +137,13 @@ class Tree:
             while len(path) > shortest and radii[path[-1]] < 0.85 * usual:
                 path.pop()
         return path
+
+    def short_of(self, taken: list[int], path: list[int]) -> list[int]:
+        """`path` up to where it runs into `taken`, as two searches from one seed may in a ring of vessels."""
+        far = [node for node in taken if self.nodes["length"][node] > 4 * self.calibre]
+        squared = ((self.points[path][:, None] - self.points[far]) ** 2).sum(axis=2).min(axis=1, initial=np.inf)
+        inside = np.flatnonzero(squared < (0.6 * self.nodes["radius"][path]) ** 2)
+        return path[: max(inside[0], 1)] if len(inside) else path
 
     def from_root(self, index: int) -> list[int]:
         path, parents = [index], self.nodes["parent"]
