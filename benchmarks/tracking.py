@@ -32,7 +32,7 @@ def minimal_path(phantom: bv.Phantom) -> np.ndarray:
     smoothed = ndimage.gaussian_filter(box.voxels.astype(np.float32), 0.6 / box.spacing[::-1])
     first, last = (tuple(index[::-1]) for index in np.rint(box.to_ijk(ends)).astype(int))
     search = MCP_Geometric(
-        0.02 + np.minimum(abs(smoothed / smoothed[first] - 1) * 3, 1) ** 2, sampling=box.spacing[::-1]
+        0.02 + np.minimum(abs(smoothed / smoothed[first] - 1) * 3, 1) ** 2, sampling=tuple(box.spacing[::-1])
     )
     search.find_costs([first], [last])
     return ndimage.uniform_filter1d(box.to_ras(np.array(search.traceback(last))[:, ::-1]), 5, axis=0, mode="nearest")

@@ -71,15 +71,16 @@ class Stenosis:
     def category(self) -> str:
         if self.nascet_percent is None:
             return self.finding.value
-        return next(name for least, name in CATEGORIES if round(self.nascet_percent) >= least)
+        seen = _category(self.nascet_percent)
+        return f"{seen} or worse" if self.may_be_tighter and seen != "severe" else seen
 
     @property
     def headline(self) -> str:
         if self.nascet_percent is None or self.interval is None or self.narrowest is None:
             return self.finding.value.capitalize()
         others = [lesion for lesion in self.lesions if not lesion.start <= self.narrowest.position <= lesion.stop]
-        verdict = f"{self.category.capitalize()} stenosis"
-        if self.category == "none":
+        verdict = f"{_category(self.nascet_percent).capitalize()} stenosis"
+        if _category(self.nascet_percent) == "none":
             verdict = "No stenosis" if self.nascet_percent < MILD_FROM_PERCENT / 2 else "Minimal stenosis"
             verdict += " at the marker" if others else ""
         low, high = self.interval
@@ -108,3 +109,7 @@ class Stenosis:
         values += [self.lumen.volume, self.lumen.calcium_volume, " ".join(self.notes)]
         rounded = (round(value, 2) if isinstance(value, float) else value for value in values)
         return dict(zip(SUMMARY_FIELDS, rounded, strict=True))
+
+
+def _category(percent: float) -> str:
+    return next(name for least, name in CATEGORIES if round(percent) >= least)

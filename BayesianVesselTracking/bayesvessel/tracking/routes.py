@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, format_point
 from ..centerline import Alternative, StopReason, Track, join
 from ..errors import InputError
-from ..polyline import nearest_index
+from ..polyline import nearest_index, unit
 from ..progress import Progress
 from ..scan import Scan
 from .hypotheses import GROWN
@@ -41,6 +41,9 @@ class Router:
         return self._track(tree, down, up[:1], up)
 
     def one_way(self, start: Start, direction: Array) -> Track:
+        if abs(start.axis @ unit(direction)) < 0.05:
+            axis = format_point(start.axis)
+            raise InputError(f"The direction points across the vessel, which runs along {axis} or its opposite here.")
         tree, (path,) = self._best_of_searches([start.root(1 if start.axis @ direction >= 0 else -1)])
         return self._track(tree, StopReason.SET_BY_USER, path[:1], path)
 

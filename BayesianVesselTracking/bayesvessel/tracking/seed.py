@@ -35,15 +35,17 @@ def find_start(voxels: Voxels, look: Look, click: Array) -> Start:
     """The best tube through the click."""
     axes, radii = np.repeat(AXES, len(RADIUS_GUESSES), axis=0), np.tile(RADIUS_GUESSES * look.blur, len(AXES))
     fits = sections_at(voxels, look, np.broadcast_to(click, axes.shape), axes, radii, 12)
-    holds_click = np.linalg.norm(fits.centres - click, axis=1) < fits.radii + look.blur
-    best = np.argsort(-fits.walls * holds_click, kind="stable")[:24]
+    # A wide vein beside a noisy artery makes the better circle, but has the click at its rim.
+    off_centre = (np.linalg.norm(fits.centres - click, axis=1) / (fits.radii + look.blur)) ** 2
+    best = np.argsort(0.5 * off_centre - fits.walls, kind="stable")[:24]
     # Any cut through a ball is a circle too; a tube has the same circle a little farther along.
     centres, axes, radii = fits.centres[best], axes[best], fits.radii[best]
     shifts = np.array([-0.8, 0.0, 0.8])[:, None, None] * radii[:, None] * axes
     again = sections_at(voxels, look, (centres + shifts).reshape(-1, 3), np.tile(axes, (3, 1)), np.tile(radii, 3), 12)
     found = again.centres.reshape(3, -1, 3)
     astray = np.linalg.norm(found - centres - shifts, axis=2) / radii + abs(np.log(again.radii.reshape(3, -1) / radii))
-    pick = int(np.argmax((again.walls.reshape(3, -1) - astray).sum(axis=0)))
+    off_centre = (np.linalg.norm(found[1] - click, axis=1) / (radii + look.blur)) ** 2
+    pick = int(np.argmax((again.walls.reshape(3, -1) - astray).mean(axis=0) - off_centre))
     axis, middle = found[2, pick] - found[0, pick], len(best) + pick
     return Start(found[1, pick], axis / np.linalg.norm(axis), float(again.radii[middle]), float(again.cores[middle]))
 

@@ -186,6 +186,7 @@ def test_a_lesion_whose_waist_was_not_measured_is_a_lower_bound(is_reversed):
     stenosis = grade_stenosis(backward(lumen) if is_reversed else lumen)
     assert stenosis.nascet_percent == pytest.approx(60, abs=1) and stenosis.interval[1] > 90
     assert stenosis.headline.startswith("Moderate stenosis or worse")
+    assert stenosis.category == "moderate or worse"
 
 
 def test_a_track_that_starts_in_a_stenosis_is_graded_with_a_caution():

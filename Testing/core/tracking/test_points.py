@@ -107,3 +107,15 @@ def test_progress_rises_to_one_and_can_cancel(tissues, preset):
 def test_a_bad_setting_is_named(values):
     with pytest.raises(bv.InputError, match=next(iter(values))):
         bv.TrackSettings.from_dict(values)
+
+
+def test_a_direction_across_the_vessel_is_refused(tissues):
+    with pytest.raises(bv.InputError, match="across the vessel"):
+        bv.track(tissues, (8, 8, 30), direction=(1, 0, 0))
+
+
+def test_a_click_in_a_noisy_artery_is_not_given_to_the_vein_beside_it():
+    artery = line((10, 16, -5), (10, 16, 65))
+    scan = painted((line((17.5, 16, -5), (17.5, 16, 65)), 5.3, 240), (artery, 2.0, 300), noise=60)
+    for height in range(10, 50, 4):
+        assert gaps(bv.track(scan, (10.8, 16, height)).points, artery).max() < 1.5
