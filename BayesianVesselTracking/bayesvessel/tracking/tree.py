@@ -15,6 +15,7 @@ from .vectors import Vector, along, blend, dot, row, unit
 HORIZON = 45.0  # calibres; what lies farther on counts less, so that length alone does not win a fork
 MEMORY = 15.0  # calibres over which a path's course is taken
 LEAST_CREDIT = 0.1  # the odds of still being in the same vessel, below which a path is cut
+TWIG_RADIUS_MM, TWIG_LENGTH_MM = 1.4, 13.0
 LEAST_BRANCH = 5.0  # log odds that a branch must gather to be worth offering
 # Columns of the outlook from a node along its best continuation. The first three are where that leads.
 EVIDENCE, APPEAL, CLAIM, BEST_CLAIM, ROUGHNESS = 3, 4, 5, 6, 7
@@ -130,6 +131,7 @@ class Tree:
         if credit[-1] < LEAST_CREDIT:  # what lies beyond is another vessel: end at the last place that was sound
             sound = (credit > 0.6) & (self.nodes["debt"][path] == 0)
             path = path[: np.flatnonzero(sound).max(initial=0) + 1]
+        path = self._short_of_far_twigs(path)
         # The last steps into a blind end are ever smaller circles in its cap, and no part of the axis.
         radii, shortest = self.nodes["radius"], max(len(path) - 4, 2)
         if self.nodes["fate"][path[-1]] == GROWN:
@@ -137,6 +139,18 @@ class Tree:
             while len(path) > shortest and radii[path[-1]] < 0.85 * usual:
                 path.pop()
         return path
+
+    def _short_of_far_twigs(self, path: list[int]) -> list[int]:
+        """A small branch that was hard to follow is taken only a short way, lest it lead to the other side."""
+        nodes = self.nodes[path]
+        wide = np.flatnonzero(nodes["radius"] > min(0.8 * self.calibre, 1.2 * TWIG_RADIUS_MM)).max(initial=0)
+        twig, steps = nodes[wide:], np.diff(nodes["length"][wide:], prepend=nodes["length"][wide])
+        is_small = (twig["radius"] < min(0.7 * self.calibre, TWIG_RADIUS_MM)) & (twig["free"] > 0.95)
+        was_hard = np.maximum.accumulate(twig["debt"] * is_small) > 1
+        way = unit_rows(self.points[path[wide:]] - self.points[path[wide]])
+        has_veered = way @ unit_rows(self.history[path[wide], :3]) < 0.7
+        beyond = np.flatnonzero((np.cumsum(steps * is_small) > TWIG_LENGTH_MM) & was_hard & has_veered)
+        return path[: wide + beyond[0]] if len(beyond) else path
 
     def short_of(self, taken: list[int], path: list[int]) -> list[int]:
         """`path` up to where it runs into `taken`, as two searches from one seed may in a ring of vessels."""

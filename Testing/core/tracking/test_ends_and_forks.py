@@ -113,3 +113,9 @@ def test_a_stump_that_touches_a_nearly_as_bright_vein():
     artery = line((10, 16, -5), (10, 16, 30))
     track = bv.track(painted((THROUGH, 3.7, 360), (artery, 2.2, 400)), (10, 16, 12))
     assert gaps(track.points, artery).max() < 2.2
+
+
+def test_a_small_side_branch_is_not_followed_far_past_a_hard_stretch():
+    trunk, twig = line((4, 16, -5), (4, 16, 45)), line((4, 16, 45), (31, 16, 47))
+    scan = painted((twig, 1.1, 400), (np.array([(11, 16, 45.5)]), 1.6, 220), (trunk, 2.2, 400))
+    assert 4 <= round(bv.track(scan, (4, 16, 12)).points[:, 0].max()) < 23
