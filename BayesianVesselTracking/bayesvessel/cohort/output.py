@@ -29,7 +29,9 @@ def claimed(out: Path) -> Iterator[None]:
         try:
             (out / layout.CASES).mkdir(exist_ok=True)
             with suppress(NotImplementedError):  # some cluster file systems have no locks
-                stack.enter_context(FileLock(out / layout.LOCK, timeout=0))
+                stack.enter_context(
+                    FileLock(out / layout.LOCK, timeout=3)
+                )  # a run just killed takes a moment to let go
         except Timeout:
             raise InputError(f"Another run is writing to {out}. Wait for it, or choose another folder.") from None
         except OSError as error:
