@@ -34,4 +34,5 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """For what only kernels call: it is cached as part of them, and compiles faster with no Python entry."""
-    return njit(forceinline=True, **(_OPTIONS | {"no_cpython_wrapper": True}))(function)
+    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
+    return njit(**options)(function)
