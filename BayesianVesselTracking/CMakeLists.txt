@@ -50,9 +50,8 @@ set(MODULE_PYTHON_SCRIPTS
   BayesianVesselTrackingLib/worker/tasks.py
   bayesvessel/__init__.py
   bayesvessel/__main__.py
-  bayesvessel/arrays.py
-  bayesvessel/blending.py
-  bayesvessel/centerline.py
+  bayesvessel/anatomy/__init__.py
+  bayesvessel/anatomy/landmarks.py
   bayesvessel/cli/__init__.py
   bayesvessel/cli/app.py
   bayesvessel/cli/arguments.py
@@ -110,6 +109,11 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/forest/start.py
   bayesvessel/forest/survey.py
   bayesvessel/forest/topology.py
+  bayesvessel/imaging/__init__.py
+  bayesvessel/imaging/blending.py
+  bayesvessel/imaging/kernels.py
+  bayesvessel/imaging/vectors.py
+  bayesvessel/imaging/voxels.py
   bayesvessel/io/__init__.py
   bayesvessel/io/archive.py
   bayesvessel/io/bundle.py
@@ -134,35 +138,39 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/io/nifti.py
   bayesvessel/io/points.py
   bayesvessel/io/polylines.py
-  bayesvessel/io/report.py
   bayesvessel/io/result.py
   bayesvessel/io/safe_output.py
   bayesvessel/io/scans.py
   bayesvessel/io/summary.py
   bayesvessel/io/surfaces.py
   bayesvessel/io/volumes.py
-  bayesvessel/kernels.py
   bayesvessel/lumen/__init__.py
-  bayesvessel/lumen/anatomy.py
   bayesvessel/lumen/appearance.py
   bayesvessel/lumen/blooming.py
   bayesvessel/lumen/calcium.py
-  bayesvessel/lumen/contours.py
-  bayesvessel/lumen/findings.py
   bayesvessel/lumen/first_guess.py
-  bayesvessel/lumen/grading.py
-  bayesvessel/lumen/markers.py
   bayesvessel/lumen/measure.py
   bayesvessel/lumen/outline.py
   bayesvessel/lumen/planes.py
   bayesvessel/lumen/refit.py
   bayesvessel/lumen/segments.py
-  bayesvessel/lumen/shape.py
-  bayesvessel/lumen/stenosis.py
   bayesvessel/lumen/surroundings.py
   bayesvessel/lumen/survey.py
   bayesvessel/lumen/view.py
   bayesvessel/lumen/wall_fit.py
+  bayesvessel/measures/__init__.py
+  bayesvessel/measures/findings.py
+  bayesvessel/measures/grading.py
+  bayesvessel/measures/markers.py
+  bayesvessel/measures/shape.py
+  bayesvessel/model/__init__.py
+  bayesvessel/model/arrays.py
+  bayesvessel/model/lumen.py
+  bayesvessel/model/polyline.py
+  bayesvessel/model/scan.py
+  bayesvessel/model/settings.py
+  bayesvessel/model/stenosis.py
+  bayesvessel/model/track.py
   bayesvessel/phantom.py
   bayesvessel/pictures/__init__.py
   bayesvessel/pictures/cpr.py
@@ -171,7 +179,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/pictures/projection.py
   bayesvessel/pictures/sheet.py
   bayesvessel/pictures/stenosis.py
-  bayesvessel/polyline.py
+  bayesvessel/pipeline.py
   bayesvessel/progress.py
   bayesvessel/reformat/__init__.py
   bayesvessel/reformat/curved.py
@@ -180,8 +188,8 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/reformat/frames.py
   bayesvessel/reformat/planes.py
   bayesvessel/reformat/surface.py
-  bayesvessel/scan.py
-  bayesvessel/settings.py
+  bayesvessel/report/__init__.py
+  bayesvessel/report/vessel.py
   bayesvessel/tracking/__init__.py
   bayesvessel/tracking/appearance.py
   bayesvessel/tracking/checks.py
@@ -201,9 +209,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/tracking/stops.py
   bayesvessel/tracking/tracker.py
   bayesvessel/tracking/tree.py
-  bayesvessel/tracking/vectors.py
   bayesvessel/tracking/visited.py
-  bayesvessel/tracking/voxels.py
   bayesvessel/tracking/waypoints.py
   bayesvessel/version.py
   )

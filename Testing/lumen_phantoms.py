@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
-from bayesvessel.centerline import StopReason, Track
-from bayesvessel.lumen.contours import SPOKES, Lumen
-from bayesvessel.scan import Scan
+from bayesvessel.model.lumen import SPOKES, Lumen
+from bayesvessel.model.scan import Scan
+from bayesvessel.model.track import StopReason, Track
 
 BLOOD, TISSUE, CALCIUM = 400.0, 40.0, 1200.0
 FINE_MM = 0.2

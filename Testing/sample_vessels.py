@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from bayesvessel import polyline
-from bayesvessel.centerline import Alternative, StopReason, Track, join
-from bayesvessel.scan import Scan
+from bayesvessel.model import polyline
+from bayesvessel.model.scan import Scan
+from bayesvessel.model.track import Alternative, StopReason, Track, join
 
 
 def _grid(axes):

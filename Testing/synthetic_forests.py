@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from bayesvessel import Scan
 from bayesvessel.forest import topology
 from bayesvessel.forest.posterior import has_edges
-from bayesvessel.polyline import unit
+from bayesvessel.model.polyline import unit
 
 STEP = 4.0
 

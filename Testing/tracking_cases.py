@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 import bayesvessel as bv
-from bayesvessel import polyline
+from bayesvessel.model import polyline
 
 neck = cache(bv.neck_phantom)
 

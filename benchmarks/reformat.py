@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 import bayesvessel as bv
-from bayesvessel import polyline
+from bayesvessel.model import polyline
 from bayesvessel.pictures.cpr import write_cpr_picture
 from bayesvessel.pictures.overview import write_overview_picture
 

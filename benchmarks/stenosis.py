@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 import bayesvessel as bv
-from bayesvessel import polyline
 from bayesvessel.io.points import parse_point
+from bayesvessel.model import polyline
 
 SPACINGS = ((0.4, 0.4, 0.5), (0.5, 0.5, 0.7), (0.5, 0.5, 1.2))
 

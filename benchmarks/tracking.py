@@ -18,7 +18,7 @@ from scipy.spatial import KDTree
 from skimage.graph import MCP_Geometric
 
 import bayesvessel as bv
-from bayesvessel import polyline
+from bayesvessel.model import polyline
 
 PHANTOMS = range(100, 112)
 SPACINGS = [(0.5, 0.5, 1.2), (0.5, 0.5, 0.7), (0.4, 0.4, 0.5)]

@@ -11,8 +11,8 @@ import numpy as np
 
 from bayesvessel.cohort.saved import Cohort, Entry, open_cohort
 from bayesvessel.errors import InputError
+from bayesvessel.model.scan import Scan
 from bayesvessel.reformat import display_window
-from bayesvessel.scan import Scan
 
 from .forests import Forests
 from .jobs import operation

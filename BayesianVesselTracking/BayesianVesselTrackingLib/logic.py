@@ -9,9 +9,9 @@ from pathlib import Path
 
 import slicer
 
-from bayesvessel.arrays import Array
 from bayesvessel.errors import InputError
 from bayesvessel.io.safe_output import output_folder
+from bayesvessel.model.arrays import Array
 from bayesvessel.reformat import display_window
 
 from .cohorts import Cohorts

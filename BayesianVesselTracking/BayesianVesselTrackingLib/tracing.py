@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesvessel import polyline
-from bayesvessel.arrays import as_point
-from bayesvessel.centerline import POINT_SPACING_MM, Track
 from bayesvessel.errors import InputError
-from bayesvessel.lumen.contours import Lumen
+from bayesvessel.model import polyline
+from bayesvessel.model.arrays import as_point
+from bayesvessel.model.lumen import Lumen
+from bayesvessel.model.track import POINT_SPACING_MM, Track
 from bayesvessel.tracking.settings import TrackSettings
 
 from .engine import Engine

@@ -3,8 +3,8 @@ import pytest
 
 from BayesianVesselTrackingLib.nodes.geometry import control_points
 from BayesianVesselTrackingLib.nodes.volumes import voxels_of
-from bayesvessel.centerline import StopReason
 from bayesvessel.errors import InputError
+from bayesvessel.model.track import StopReason
 from slicer_standin.cases import distances, drawn_curve, labelled_points, phantom, radii_of
 
 

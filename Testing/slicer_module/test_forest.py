@@ -6,8 +6,8 @@ import slicer
 
 from BayesianVesselTrackingLib.nodes.geometry import control_points, from_vtk_points
 from BayesianVesselTrackingLib.nodes.volumes import add_scan, voxels_of
-from bayesvessel import polyline
 from bayesvessel.errors import InputError
+from bayesvessel.model import polyline
 from bayesvessel.phantom import tube_scan
 from slicer_standin import cases
 from slicer_standin.cases import contents, distances, labelled_points

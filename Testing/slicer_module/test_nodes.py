@@ -10,7 +10,7 @@ import cmake_lists
 from BayesianVesselTrackingLib.nodes import geometry
 from BayesianVesselTrackingLib.nodes.curve import pulled
 from BayesianVesselTrackingLib.nodes.volumes import add_scan, voxels_of
-from bayesvessel.scan import Scan
+from bayesvessel.model.scan import Scan
 from slicer_standin import cases
 
 VECTORS = st.tuples(*[st.floats(-30, 30)] * 3).map(np.array)

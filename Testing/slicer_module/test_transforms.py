@@ -3,7 +3,7 @@ import pytest
 
 from BayesianVesselTrackingLib.nodes.geometry import control_points, world_to_voxels
 from BayesianVesselTrackingLib.nodes.volumes import voxels_of
-from bayesvessel.scan import Scan
+from bayesvessel.model.scan import Scan
 from slicer_standin import cases
 from slicer_standin.cases import distances, labelled_points, phantom
 from slicer_standin.processes import finish

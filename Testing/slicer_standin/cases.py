@@ -9,9 +9,9 @@ from scipy.spatial import KDTree
 
 from BayesianVesselTrackingLib.nodes.geometry import own_matrix, set_control_points
 from BayesianVesselTrackingLib.nodes.volumes import add_scan, voxels_of
-from bayesvessel import polyline
+from bayesvessel.model import polyline
+from bayesvessel.model.scan import Scan
 from bayesvessel.phantom import neck_phantom
-from bayesvessel.scan import Scan
 
 
 @cache

@@ -10,7 +10,7 @@ import slicer
 
 from bayesvessel.forest.result import Forest
 from bayesvessel.io.forest_files import VESSEL_LABEL, forest_polydata, load_forest
-from bayesvessel.scan import Scan
+from bayesvessel.model.scan import Scan
 
 from . import vessel_parts
 from .geometry import lines_of

@@ -11,9 +11,9 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
-from bayesvessel.arrays import Array
 from bayesvessel.errors import InputError
 from bayesvessel.io.polylines import polylines
+from bayesvessel.model.arrays import Array
 
 from ..worker.shared_scan import Warp, lattice
 from .scene import Node

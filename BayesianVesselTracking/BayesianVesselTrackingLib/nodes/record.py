@@ -12,8 +12,8 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 import slicer
 
-from bayesvessel.arrays import Array
 from bayesvessel.errors import Cancelled, InputError
+from bayesvessel.model.arrays import Array
 
 from . import geometry
 from .scene import MODULE_NAME, ROLE, Node, Scene, add_node, is_in, nodes_of_class, remove_node

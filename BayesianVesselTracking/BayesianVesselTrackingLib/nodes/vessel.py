@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesvessel import polyline
-from bayesvessel.centerline import Track
 from bayesvessel.errors import InputError
 from bayesvessel.io.result import result_from_bytes
-from bayesvessel.lumen.contours import Lumen
-from bayesvessel.lumen.grading import grade_stenosis
-from bayesvessel.lumen.stenosis import Stenosis
+from bayesvessel.measures.grading import grade_stenosis
+from bayesvessel.model import polyline
+from bayesvessel.model.lumen import Lumen
+from bayesvessel.model.stenosis import Stenosis
+from bayesvessel.model.track import Track
 
 from ..worker.tasks import Findings
 from . import vessel_parts

@@ -9,10 +9,10 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
-from bayesvessel.centerline import Track
 from bayesvessel.io.surfaces import lumen_surface
 from bayesvessel.lumen.segments import LUMEN_LABELS
-from bayesvessel.scan import Scan
+from bayesvessel.model.scan import Scan
+from bayesvessel.model.track import Track
 from bayesvessel.tracking.probability import TUBE_LABELS
 
 from ..worker.tasks import Findings

@@ -13,10 +13,10 @@ import slicer
 from scipy import ndimage
 from vtk.util.numpy_support import vtk_to_numpy
 
-from bayesvessel.arrays import Array
 from bayesvessel.errors import InputError
+from bayesvessel.model.arrays import Array
+from bayesvessel.model.scan import Scan
 from bayesvessel.reformat.surface import Source
-from bayesvessel.scan import Scan
 
 from ..worker.client import Steps, Worker
 from ..worker.shared_scan import SharedScan, Warp, resample

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from bayesvessel.arrays import Array
 from bayesvessel.errors import InputError
 from bayesvessel.forest.settings import PRESETS
+from bayesvessel.model.arrays import Array
 
 from ..nodes.forest import SceneForest
 from ..nodes.scene import add_node

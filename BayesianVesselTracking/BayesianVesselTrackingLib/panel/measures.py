@@ -7,10 +7,10 @@ import html
 import ctk
 import qt
 
-from bayesvessel.centerline import Track
 from bayesvessel.errors import InputError
-from bayesvessel.lumen.shape import SHAPE_MEASURES, measure_shape
-from bayesvessel.lumen.stenosis import Stenosis
+from bayesvessel.measures.shape import SHAPE_MEASURES, measure_shape
+from bayesvessel.model.stenosis import Stenosis
+from bayesvessel.model.track import Track
 
 from . import widgets
 from .actions import Actions

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from bayesvessel.arrays import Array
+from bayesvessel.model.arrays import Array
 from bayesvessel.tracking.settings import TrackSettings
 
 from ..nodes.scene import Node

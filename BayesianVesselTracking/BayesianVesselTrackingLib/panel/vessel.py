@@ -6,7 +6,7 @@ import ctk
 import qt
 import slicer
 
-from bayesvessel.centerline import Track
+from bayesvessel.model.track import Track
 
 from ..nodes.scene import Node
 from . import widgets

@@ -10,7 +10,7 @@ import ctk
 import qt
 import slicer
 
-from bayesvessel.settings import Settings
+from bayesvessel.model.settings import Settings
 
 from ..nodes.scene import Scene
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import slicer
 
-from bayesvessel.arrays import Array
+from bayesvessel.model.arrays import Array
 
 from ..nodes.scene import Node, Scene
 

@@ -9,9 +9,9 @@ import numpy as np
 import slicer
 import vtk
 
-from bayesvessel import polyline
-from bayesvessel.arrays import Array
 from bayesvessel.errors import InputError
+from bayesvessel.model import polyline
+from bayesvessel.model.arrays import Array
 from bayesvessel.reformat import Frames
 
 from ..nodes import geometry

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from bayesvessel import polyline
-from bayesvessel.arrays import Array
+from bayesvessel.model import polyline
+from bayesvessel.model.arrays import Array
 
 from ..nodes.scene import Node, Scene, nodes_of_class
 from . import layout

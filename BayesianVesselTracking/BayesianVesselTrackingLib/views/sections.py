@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from bayesvessel.arrays import Array
-from bayesvessel.lumen.contours import Section
+from bayesvessel.model.arrays import Array
+from bayesvessel.model.lumen import Section
 from bayesvessel.reformat import Frames, cross_section
 from bayesvessel.reformat.display import Letters
 

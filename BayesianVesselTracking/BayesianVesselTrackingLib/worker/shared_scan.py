@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bayesvessel.arrays import Array
-from bayesvessel.polyline import interpolate
-from bayesvessel.scan import Scan
+from bayesvessel.model.arrays import Array
+from bayesvessel.model.polyline import interpolate
+from bayesvessel.model.scan import Scan
 
 from .server import open_scans, report
 

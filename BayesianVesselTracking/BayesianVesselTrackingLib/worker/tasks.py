@@ -10,20 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from bayesvessel.arrays import Array
-from bayesvessel.centerline import Track
 from bayesvessel.cohort.saved import Cohort, Entry
 from bayesvessel.forest.result import Forest
 from bayesvessel.forest.settings import ForestSettings
 from bayesvessel.io.forest_files import save_forest, write_forest_outputs
 from bayesvessel.io.result import Geometry, Result, result_to_bytes
 from bayesvessel.io.safe_output import MANIFEST
-from bayesvessel.lumen.contours import Lumen
 from bayesvessel.lumen.measure import measure_lumen
 from bayesvessel.lumen.segments import lumen_labels
-from bayesvessel.lumen.stenosis import Stenosis
-from bayesvessel.polyline import nearest_index
-from bayesvessel.scan import Scan
+from bayesvessel.model.arrays import Array
+from bayesvessel.model.lumen import Lumen
+from bayesvessel.model.polyline import nearest_index
+from bayesvessel.model.scan import Scan
+from bayesvessel.model.stenosis import Stenosis
+from bayesvessel.model.track import Track
 from bayesvessel.tracking.probability import tube_labels, tube_probability
 
 from .server import report

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from ..errors import InputError
-from ..settings import Settings
+from ..model.settings import Settings
 
 if TYPE_CHECKING:
-    from ..arrays import Array
+    from ..model.arrays import Array
 
 SomeSettings = TypeVar("SomeSettings", bound=Settings)
 

@@ -19,14 +19,14 @@ def demo(out: Out = Path("bayesvessel-demo"), overwrite: Overwrite = False) -> N
         from scipy.spatial import KDTree
 
         from ..io.volumes import write_volume
+        from ..model.polyline import resample
         from ..phantom import neck_phantom
-        from ..polyline import resample
 
         phantom = neck_phantom()
         write_volume(phantom.scan, staging / "phantom.nrrd")
         progress(0.3, "Loading the tracker (the first run compiles it)")
         from ..io.bundle import write_outputs
-        from ..lumen.measure import measure_stenosis
+        from ..pipeline import measure_stenosis
         from ..tracking.tracker import track
 
         vessel = track(phantom.scan, phantom.click, progress=part(progress, 0.35, 0.5))

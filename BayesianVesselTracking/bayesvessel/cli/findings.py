@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from .terminal import say
 
 if TYPE_CHECKING:
-    from ..centerline import Track
-    from ..lumen.stenosis import Stenosis
+    from ..model.stenosis import Stenosis
+    from ..model.track import Track
 
 
 def say_findings(name: str, track: Track, stenosis: Stenosis) -> None:

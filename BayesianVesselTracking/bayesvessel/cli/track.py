@@ -13,7 +13,7 @@ from .findings import say_findings, say_written
 from .terminal import part, progress_bar, warn
 
 if TYPE_CHECKING:
-    from ..centerline import Track
+    from ..model.track import Track
 
 
 def track(
@@ -68,7 +68,7 @@ def track(
             if position is not None and not 0 <= position <= vessel.length + 0.5:
                 raise InputError(f"{flag} {position:g} is not on this track, which is {vessel.length:.0f} mm long.")
         progress(0.5, "Measuring the lumen")
-        from ..lumen.measure import measure_stenosis
+        from ..pipeline import measure_stenosis
 
         stenosis = measure_stenosis(volume, vessel, narrowest, reference)
         say_findings(name, vessel, stenosis)

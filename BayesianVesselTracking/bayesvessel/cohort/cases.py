@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..settings import Settings
+from ..model.settings import Settings
 from ..version import __version__
 
 TRACK, FOREST = "track", "forest"

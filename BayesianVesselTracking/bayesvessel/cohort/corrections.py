@@ -12,7 +12,7 @@ from ..io import archive
 from ..io.failures import reading
 from ..io.result import FORMAT, FORMAT_VERSION, Result, load_result, result_to_bytes
 from ..io.safe_output import output_file
-from ..scan import Scan
+from ..model.scan import Scan
 
 _INTENSITIES = "scan_along_track"
 _TOLERANCE = 0.01  # of the brightest: more than a change of file format, less than the noise of another scan

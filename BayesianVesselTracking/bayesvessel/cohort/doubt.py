@@ -7,12 +7,12 @@ import statistics
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from ..centerline import StopReason, Track
+from ..model.track import StopReason, Track
 from .cases import OK, Row
 
 if TYPE_CHECKING:
     from ..forest.result import Forest
-    from ..lumen.stenosis import Stenosis
+    from ..model.stenosis import Stenosis
 
 Doubts = list[tuple[float, str]]
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..arrays import as_point
 from ..errors import InputError
 from ..io.failures import reading
 from ..io.points import DIRECTIONS, MARKUPS_SUFFIXES, points_from
 from ..io.scans import IMAGE_SUFFIXES, ITK_SUFFIXES, NIFTI_SUFFIXES
+from ..model.arrays import as_point
 from .cases import FOREST, TRACK, Case, folder_name
 from .inputs import located
 from .spreadsheet import Line, Sheet, decimal_marks, parse_number, read_sheet

@@ -12,8 +12,8 @@ from typing import Any
 
 from ..errors import InputError
 from ..forest.settings import ForestSettings
+from ..model.settings import Settings
 from ..progress import Progress, no_progress
-from ..settings import Settings
 from ..tracking.settings import TrackSettings
 from . import capacity, executors, layout, output
 from .cases import FAILED, FOREST, TRACK, Outcome, Recipe, Row, Task

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..centerline import Track
 from ..errors import InputError
 from ..io.failures import reading
 from ..io.result import Geometry, Result, load_result
 from ..io.scans import read_scan
+from ..model.scan import Scan
+from ..model.track import Track
 from ..progress import Progress, no_progress
-from ..scan import Scan
 from . import corrections, layout
 from .cases import OK, TRACK
 from .inputs import located

@@ -21,8 +21,8 @@ _BEFORE_FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@\uff1d\uff0b\uff0d\uff2
 
 
 def columns_of(kind: str) -> tuple[str, ...]:
-    from ..lumen.shape import SHAPE_MEASURES
-    from ..lumen.stenosis import SUMMARY_FIELDS
+    from ..measures.shape import SHAPE_MEASURES
+    from ..model.stenosis import SUMMARY_FIELDS
 
     length, *shape = (measure.key for measure in SHAPE_MEASURES)
     own = (*_OF_TRACK, length, *SUMMARY_FIELDS, *shape) if kind == TRACK else _OF_FOREST

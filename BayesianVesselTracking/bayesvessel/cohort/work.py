@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..forest.settings import ForestSettings
 from ..io.safe_output import output_folder
 from ..io.scans import read_scan
-from ..scan import Scan
+from ..model.scan import Scan
 from ..tracking.settings import TrackSettings
 from ..version import __version__
 from . import doubt, layout
@@ -49,8 +49,8 @@ def _check_host(recipe: Recipe) -> None:
 
 def _vessel(recipe: Recipe, job: Job, scan: Scan, folder: Path) -> Row:
     from ..io.bundle import write_brief_outputs, write_outputs
-    from ..lumen.measure import measure_stenosis
-    from ..lumen.shape import measure_shape
+    from ..measures.shape import measure_shape
+    from ..pipeline import measure_stenosis
     from .corrections import load_correction
 
     if job.corrected:

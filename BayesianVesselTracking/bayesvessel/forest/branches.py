@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import polyline
-from ..arrays import Array
+from ..model import polyline
+from ..model.arrays import Array
 from . import topology
 from .result import Forest
 

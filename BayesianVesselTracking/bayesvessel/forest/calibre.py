@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Array
-from ..polyline import unit
+from ..model.arrays import Array
+from ..model.polyline import unit
 from . import topology
 from .lines import spokes
 from .sample import Sample

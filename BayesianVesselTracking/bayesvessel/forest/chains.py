@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from ..model.arrays import Array
 from ..progress import Progress
 from . import topology
 from .sample import Sample

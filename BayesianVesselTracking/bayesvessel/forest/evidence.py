@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Array
-from ..kernels import kernel
+from ..imaging.kernels import kernel
+from ..model.arrays import Array
 from .ridges import Ridges
 
 RIDGE_WIDTH = 1.1  # pixels

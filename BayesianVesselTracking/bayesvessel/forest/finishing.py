@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
-from .. import polyline
-from ..arrays import Array
+from ..model import polyline
+from ..model.arrays import Array
 from . import ridges, topology
 from .calibre import measure_radii
 from .sample import Sample

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..model.scan import Scan
 from ..progress import Progress, no_progress
-from ..scan import Scan
 from . import posterior, topology
 from .calibre import measure_radii
 from .chains import Run, Walker, run_chains

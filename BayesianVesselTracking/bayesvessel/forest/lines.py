@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Array
-from ..kernels import inlined, kernel
+from ..imaging.kernels import inlined, kernel
+from ..model.arrays import Array
 
 RUN = 2048  # pixels at a time, to stay in the processor's cache
 NOISE_DIRECTIONS = 4

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..model.arrays import Array
 from ..progress import Progress
 from . import evidence, ridges
 from .chains import guide_from

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..arrays import Array
-from ..kernels import inlined, kernel
+from ..imaging.kernels import inlined, kernel
+from ..model.arrays import Array
 from . import topology
 from .chains import Run
 from .result import Diagnostics

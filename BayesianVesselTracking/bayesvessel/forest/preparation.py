@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from ..arrays import Array
 from ..errors import InputError
-from ..scan import Scan
+from ..model.arrays import Array
+from ..model.scan import Scan
 from . import ridges, survey
 from .grid import Grid
 from .settings import ForestSettings

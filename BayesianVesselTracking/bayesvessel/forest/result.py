@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import polyline
-from ..arrays import Array, as_point, as_points, format_point
-from ..centerline import POINT_SPACING_MM, Track
 from ..errors import InputError
-from ..scan import Scan
+from ..model import polyline
+from ..model.arrays import Array, as_point, as_points, format_point
+from ..model.scan import Scan
+from ..model.track import POINT_SPACING_MM, Track
 from . import topology
 
 CERTAIN_FROM = 0.9

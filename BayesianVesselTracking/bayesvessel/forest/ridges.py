@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Array
+from ..model.arrays import Array
 from ..progress import Progress
 from .grid import enlarged
 from .lines import LineShape, directions, find_lines, normals

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.spatial import KDTree
 
-from ..arrays import Array
-from ..kernels import inlined, kernel
+from ..imaging.kernels import inlined, kernel
+from ..model.arrays import Array
 from . import topology
 from .sample import Sample
 from .sampler.prior import Model

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
-from ..arrays import Array
+from ..model.arrays import Array
 from .grid import interpolated
 from .lines import LineShape, find_lines
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ..model.arrays import Array
 
 
 def parents_or_self(parents: Array) -> Array:

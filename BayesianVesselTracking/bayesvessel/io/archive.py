@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import InputError
+from ..model.arrays import Array
 from .failures import reading
 
 MOST_BYTES = 2**31  # unpacked

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..centerline import Track
-from ..lumen.measure import measure_stenosis
 from ..lumen.segments import LUMEN_LABELS, lumen_labels
-from ..lumen.stenosis import Stenosis
+from ..model.scan import Scan
+from ..model.stenosis import Stenosis
+from ..model.track import Track
+from ..pipeline import measure_stenosis
 from ..progress import Progress, no_progress
 from ..reformat import Frames, reformat_width, straightened, stretched
-from ..scan import Scan
 from ..tracking.probability import TUBE_LABELS, tube_labels, tube_probability
 from .curves import write_markups, write_polydata, write_table
 from .lumen_table import write_sections
@@ -130,7 +130,7 @@ def _write_review_pictures(scan: Scan, track: Track, stenosis: Stenosis, folder:
 
 def _write_pictures(scan: Scan, track: Track, stenosis: Stenosis, folder: Path, name: str) -> None:
     from ..pictures.stenosis import write_stenosis_picture
-    from .report import write_report
+    from ..report.vessel import write_report
 
     _write_review_pictures(scan, track, stenosis, folder, name)
     write_stenosis_picture(scan, stenosis, folder / "stenosis.png")

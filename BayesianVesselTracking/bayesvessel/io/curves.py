@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..centerline import Track
+from ..model.track import Track
 from ..reformat import Frames
 from .lps import LPS_TO_RAS
 from .polylines import polylines, write_lps_polydata

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset, dcmread
 
-from ..arrays import Array
-from ..centerline import Track
 from ..errors import InputError
+from ..model.arrays import Array
+from ..model.scan import Scan
+from ..model.track import Track
 from ..progress import Progress, no_progress
 from ..reformat import Frames, Reformat, cross_section, display_window, straightened, stretched
-from ..scan import Scan
 from .dicom.derived import SOURCE_KEYWORDS, DerivedSeries
 from .dicom.files import Files
 from .dicom.headers import Frame, Skipped, read_frames

@@ -14,7 +14,7 @@ import numpy as np
 from ..forest import topology
 from ..forest.branches import Branch, branch_table
 from ..forest.result import Diagnostics, Forest
-from ..scan import Scan
+from ..model.scan import Scan
 from ..version import __version__
 from . import archive
 from .failures import reading

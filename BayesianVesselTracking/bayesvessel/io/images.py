@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..arrays import Array
 from ..errors import InputError
-from ..scan import Scan
+from ..model.arrays import Array
+from ..model.scan import Scan
 from .limits import MAX_IMAGE_PIXELS
 from .lps import LPS_TO_RAS
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from ..arrays import Array
 from ..errors import InputError
-from ..scan import Scan
+from ..model.arrays import Array
+from ..model.scan import Scan
 from .limits import check_voxel_count
 from .lps import LPS_TO_RAS
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..lumen.contours import Lumen
+from ..model.lumen import Lumen
 
 
 def write_sections(lumen: Lumen, path: str | Path) -> None:

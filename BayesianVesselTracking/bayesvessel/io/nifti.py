@@ -7,9 +7,9 @@ from typing import Any
 import nibabel
 import numpy as np
 
-from ..arrays import Array
 from ..errors import InputError
-from ..scan import Scan
+from ..model.arrays import Array
+from ..model.scan import Scan
 from .limits import check_voxel_count
 from .lps import LPS_TO_RAS
 

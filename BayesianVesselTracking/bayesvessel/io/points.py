@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, as_point, as_points
 from ..errors import InputError
+from ..model.arrays import Array, as_point, as_points
 from .failures import reading
 from .limits import MAX_MARKUPS_BYTES
 

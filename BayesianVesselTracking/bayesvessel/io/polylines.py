@@ -11,7 +11,7 @@ from vtkmodules.vtkCommonCore import vtkPoints, vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
-from ..arrays import Array
+from ..model.arrays import Array
 
 
 def polylines(points: Array, lines: Iterable[Sequence[int]], arrays: Mapping[str, Array]) -> vtkPolyData:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, as_point
-from ..centerline import Alternative, StopReason, Track
-from ..lumen.contours import Lumen
-from ..lumen.stenosis import Stenosis
-from ..scan import Scan
+from ..model.arrays import Array, as_point
+from ..model.lumen import Lumen
+from ..model.scan import Scan
+from ..model.stenosis import Stenosis
+from ..model.track import Alternative, StopReason, Track
 from ..version import __version__
 from .archive import pack, unpack
 from .failures import reading
@@ -58,7 +58,7 @@ class Result:
     @property
     def stenosis(self) -> Stenosis | None:
         """The grade of the stored lumen, with the user's markers."""
-        from ..lumen.grading import grade_stenosis  # it brings SciPy
+        from ..measures.grading import grade_stenosis  # it brings SciPy
 
         return None if self.lumen is None else grade_stenosis(self.lumen, *self.stenosis_markers)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
+from ..model.scan import Scan
 from ..progress import Progress, no_progress
-from ..scan import Scan
 from .failures import reading
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".img.gz")

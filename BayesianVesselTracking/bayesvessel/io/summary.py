@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..centerline import Track
-from ..lumen.shape import measure_shape
-from ..lumen.stenosis import Stenosis
-from ..scan import Scan
+from ..measures.shape import measure_shape
+from ..model.scan import Scan
+from ..model.stenosis import Stenosis
+from ..model.track import Track
 from ..version import __version__
 
 FORMAT_VERSION = 1

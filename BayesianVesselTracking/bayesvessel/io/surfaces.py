@@ -10,9 +10,9 @@ from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 from vtkmodules.vtkIOGeometry import vtkSTLWriter
 
-from ..arrays import Array
 from ..errors import InputError
-from ..lumen.contours import SPOKES, Lumen
+from ..model.arrays import Array
+from ..model.lumen import SPOKES, Lumen
 from .lps import LPS_TO_RAS
 
 

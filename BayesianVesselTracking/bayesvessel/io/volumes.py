@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
-from ..scan import Scan
+from ..model.scan import Scan
 from .lps import LPS_TO_RAS
 
 Label = tuple[int, str, tuple[float, float, float]]  # value, name, and red, green and blue from 0 to 1

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import ndtr
 
-from ..arrays import Array
-from ..scan import Scan
-from .contours import DIRECTIONS
+from ..model.arrays import Array
+from ..model.lumen import DIRECTIONS
+from ..model.scan import Scan
 from .outline import CENTRE, RADIUS, Outlines
 from .planes import Planes
 from .view import View

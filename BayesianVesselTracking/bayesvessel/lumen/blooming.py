@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Array
-from ..scan import Scan
+from ..model.arrays import Array
+from ..model.scan import Scan
 from .appearance import Appearance
 
 ROUNDS = 40

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from ..arrays import Array
-from ..scan import Scan
+from ..model.arrays import Array
+from ..model.lumen import DIRECTIONS
+from ..model.scan import Scan
 from .appearance import Appearance
-from .contours import DIRECTIONS
 from .outline import CENTRE, RADIUS
 from .planes import Planes
 from .view import View

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Array
+from ..model.arrays import Array
+from ..model.lumen import DIRECTIONS
 from .appearance import Appearance
-from .contours import DIRECTIONS
 from .outline import CENTRE, RADIUS, TERMS, Chain, Evidence, Outlines
 from .planes import Planes
 from .view import View

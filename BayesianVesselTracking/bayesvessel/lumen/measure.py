@@ -1,32 +1,23 @@
-"""From a track to its lumen and stenosis grade."""
+"""From a track to its lumen."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from .. import polyline
-from ..centerline import StopReason, Track
 from ..errors import InputError
-from ..scan import Scan
+from ..model import polyline
+from ..model.lumen import Lumen
+from ..model.scan import Scan
+from ..model.track import StopReason, Track
 from .appearance import Appearance, Blur
-from .contours import Lumen
-from .grading import grade_stenosis
 from .outline import CENTRE, TERMS, Chain, Outlines
 from .planes import Planes
 from .refit import refit
-from .stenosis import Stenosis
 from .survey import Survey, survey
 from .view import View
 from .wall_fit import WallFit, diameter_errors, fit_walls
 
 LEAST_WALL_SEEN = 0.4
-
-
-def measure_stenosis(
-    scan: Scan, track: Track, narrowest_mm: float | None = None, reference_mm: float | None = None
-) -> Stenosis:
-    """The NASCET grade of a tracked artery. The markers are mm along the track; None places them automatically."""
-    return grade_stenosis(measure_lumen(scan, track), narrowest_mm, reference_mm)
 
 
 def measure_lumen(scan: Scan, track: Track) -> Lumen:

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.linalg import solveh_banded
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
-from ..arrays import Array
-from .contours import ANGLES, DIRECTIONS
+from ..model.arrays import Array
+from ..model.lumen import ANGLES, DIRECTIONS
 
 CENTRE, RADIUS, ELLIPSE, RIPPLES, TISSUE = slice(0, 2), 2, slice(3, 5), slice(5, 9), 9
 TERMS = 10

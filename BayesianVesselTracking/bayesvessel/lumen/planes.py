@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from .. import polyline
-from ..arrays import Array
-from ..centerline import Track
+from ..model import polyline
+from ..model.arrays import Array
+from ..model.track import Track
 from ..reformat.frames import Frames, smooth_tangents
 
 STEP_MM = 0.5

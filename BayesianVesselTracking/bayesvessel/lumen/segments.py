@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..scan import Scan
-from .contours import SPOKES, Lumen
+from ..model.lumen import SPOKES, Lumen
+from ..model.scan import Scan
 
 LUMEN_LABELS = ((1, "Lumen", (0.85, 0.25, 0.22)), (2, "Calcium", (0.98, 0.92, 0.6)))
 SECTIONS_AT_ONCE = 16

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from ..arrays import Array
+from ..model.arrays import Array
 
 OFFSETS = np.linspace(-2.1, 2.8, 8)  # outwards from the wall, in sigmas of the blur
 NOISE_CORRELATION = 1.2  # in the same unit

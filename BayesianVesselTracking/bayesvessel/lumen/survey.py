@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .. import polyline
-from ..arrays import Array
-from ..scan import Scan
+from ..model import polyline
+from ..model.arrays import Array
+from ..model.scan import Scan
 from .appearance import Appearance, Blur, estimate_blur, estimate_dimming, estimate_levels
 from .blooming import glow_of
 from .calcium import find_calcium, in_bony_canal, is_ct

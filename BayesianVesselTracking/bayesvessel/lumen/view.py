@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
-from ..blending import slice_trust
-from ..scan import Scan
+from ..imaging.blending import slice_trust
+from ..model.arrays import Array
+from ..model.scan import Scan
 from .planes import Planes
 
 

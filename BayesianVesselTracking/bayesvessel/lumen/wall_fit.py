@@ -12,10 +12,10 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import ndtr
 
-from .. import polyline
-from ..arrays import Array
+from ..model import polyline
+from ..model.arrays import Array
+from ..model.lumen import DIRECTIONS, SPOKES
 from .appearance import Appearance
-from .contours import DIRECTIONS, SPOKES
 from .outline import CENTRE, RADIUS, SPREADS, TERMS, TISSUE, Chain, Evidence, Outlines, shift_between
 from .planes import Planes
 from .surroundings import OFFSETS, Surroundings

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..centerline import Track
+from ..model.scan import Scan
+from ..model.track import Track
 from ..reformat import CurvedReformat, Frames, display_window, reformat_width, straightened, stretched
-from ..scan import Scan
 from .sheet import (
     DOUBTFUL,
     FAINT,

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
 from ..forest import topology
 from ..forest.result import CERTAIN_FROM, Forest
-from ..scan import Scan
+from ..model.arrays import Array
+from ..model.scan import Scan
 from .projection import Projection
 from .sheet import DOUBTFUL, FAINT, FOOTER, HEADER, MARGIN, TRACK, Sheet, Target
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import polyline
-from ..arrays import Array
-from ..centerline import Alternative, Track
+from ..model import polyline
+from ..model.arrays import Array
+from ..model.scan import Scan
+from ..model.track import Alternative, Track
 from ..reformat import Letters, display_window, reformat_width
-from ..scan import Scan
 from .projection import Projection
 from .sheet import (
     BRANCH,

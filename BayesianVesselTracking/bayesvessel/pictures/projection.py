@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Array
-from ..scan import Scan
+from ..model.arrays import Array
+from ..model.scan import Scan
 
 LAYERS = 13
 

@@ -17,8 +17,8 @@ from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from ..arrays import Array
-from ..centerline import Track
+from ..model.arrays import Array
+from ..model.track import Track
 
 Target = str | os.PathLike[str] | IO[bytes]
 

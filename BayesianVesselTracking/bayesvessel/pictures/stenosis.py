@@ -9,11 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..arrays import Array
-from ..lumen.contours import Lumen, Section
-from ..lumen.stenosis import Stenosis
+from ..model.arrays import Array
+from ..model.lumen import Lumen, Section
+from ..model.scan import Scan
+from ..model.stenosis import Stenosis
 from ..reformat import Letters, display_window, plane
-from ..scan import Scan
 
 NARROWEST, REFERENCE, CALIPER = "#e8590c", "#1c9ad6", "#ffd43b"
 PIXEL_MM = 0.2

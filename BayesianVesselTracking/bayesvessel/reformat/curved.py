@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import polyline
-from ..arrays import Array
+from ..model import polyline
+from ..model.arrays import Array
 from . import folds
 from .frames import STEP_MM, Frames, smooth_tangents, untwisted
 from .surface import Reformat, centred_steps, check_size

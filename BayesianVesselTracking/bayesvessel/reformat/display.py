@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..centerline import Track
-from ..scan import Scan
+from ..model.arrays import Array
+from ..model.scan import Scan
+from ..model.track import Track
 
 if TYPE_CHECKING:
     from .surface import Source

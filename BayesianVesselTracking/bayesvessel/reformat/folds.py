@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..arrays import Array
+from ..model.arrays import Array
 
 NEARER = 0.9  # 1 would cut at the medial axis, and so blank the inside of every gentle bend
 SEARCH_MM = 80.0

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from .. import polyline
-from ..arrays import Array, as_points
 from ..errors import InputError
+from ..model import polyline
+from ..model.arrays import Array, as_points
 from . import folds
 
 STEP_MM = 0.5

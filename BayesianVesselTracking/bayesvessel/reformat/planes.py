@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import InputError
+from ..model.arrays import Array
 from .frames import Frames
 from .surface import Reformat, centred_steps, check_size
 

@@ -9,10 +9,10 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import polyline
-from ..arrays import Array
 from ..errors import InputError
-from ..scan import Scan
+from ..model import polyline
+from ..model.arrays import Array
+from ..model.scan import Scan
 from .display import Letters
 
 MOST_PIXELS = 25_000_000

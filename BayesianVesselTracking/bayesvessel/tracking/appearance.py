@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..arrays import Array
-from ..polyline import unit
-from ..scan import Scan
+from ..imaging.voxels import Voxels, values_at
+from ..model.arrays import Array
+from ..model.polyline import unit
+from ..model.scan import Scan
 from .rays import AXES, RAYS
 from .section import Look, sections_at
-from .voxels import Voxels, values_at
 
 _LATTICE = (np.indices((10, 10, 10)).reshape(3, -1).T + 0.5) / 10
 _PROFILE = np.linspace(-4, 4, 17)  # across the wall, in units of blur

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..arrays import Array, format_point
 from ..errors import InputError
-from ..scan import Scan
+from ..imaging.voxels import Voxels, values_at
+from ..model.arrays import Array, format_point
+from ..model.scan import Scan
 from .appearance import in_hounsfield_units
 from .rays import RAYS
-from .voxels import Voxels, values_at
 
 LEAST_LUMEN_HU, MOST_LUMEN_HU = 110, 1000
 

@@ -8,19 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from .. import polyline
-from ..arrays import Array, as_point, as_points
-from ..centerline import POINT_SPACING_MM, StopReason, Track, join
 from ..errors import InputError
+from ..imaging.voxels import values_at, voxels_of
+from ..model import polyline
+from ..model.arrays import Array, as_point, as_points
+from ..model.scan import Scan
+from ..model.track import POINT_SPACING_MM, StopReason, Track, join
 from ..progress import no_progress
-from ..scan import Scan
 from . import checks
 from .appearance import first_look
 from .refine import measure
 from .routes import NoTubeError, Router
 from .seed import Start, find_start, study_vessel
 from .settings import TrackSettings
-from .voxels import values_at, voxels_of
 
 SAME_PATH_MM = 0.5
 LONGEST_CURVE_MM = 10_000

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..arrays import Array
-from ..kernels import inlined, kernel
+from ..imaging.kernels import inlined, kernel
+from ..model.arrays import Array
 from .section import Look, Sections, with_lumen
 
 FULL_EVIDENCE = 1.0  # log odds per step, of a whole wall around the right intensity

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..kernels import inlined, kernel
+from ..imaging.kernels import inlined, kernel
+from ..imaging.vectors import Vector, along, dot
+from ..model.arrays import Array
 from .section import Look
-from .vectors import Vector, along, dot
 
 NODE = np.dtype(
     [

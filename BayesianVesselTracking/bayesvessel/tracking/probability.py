@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import ndtr
 
-from .. import polyline
-from ..centerline import Track
-from ..scan import Scan
+from ..model import polyline
+from ..model.scan import Scan
+from ..model.track import Track
 
 TUBE_LABELS = (
     (1, "Tube possible (10 to 50%)", 0.1, (0.25, 0.55, 0.95)),

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import inlined, kernel
+from ..imaging.kernels import inlined, kernel
+from ..imaging.vectors import Vector, along, blend, dot, plane_axes, unit
+from ..imaging.voxels import Voxels, read_line, trust_at
 from .evidence import (
     LEAST_ENHANCEMENT,
     NO_LUMEN,
@@ -17,8 +19,6 @@ from .evidence import (
 )
 from .hypotheses import WAITING, Frontier, forerunner, heading, position, push, step_length
 from .section import Look, Scratch, fit_section, measure_core, with_lumen
-from .vectors import Vector, along, blend, dot, plane_axes, unit
-from .voxels import Voxels, read_line, trust_at
 
 CALCIUM = 0.3  # contrasts above the lumen
 SHARPEST_TURN = 1.3  # radians in one step

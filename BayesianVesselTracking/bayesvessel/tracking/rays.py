@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ..model.arrays import Array
 
 GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
 

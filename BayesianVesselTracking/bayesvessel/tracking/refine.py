@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solveh_banded
 
-from .. import polyline
-from ..arrays import Array
-from ..centerline import POINT_SPACING_MM
+from ..imaging.voxels import Voxels
+from ..model import polyline
+from ..model.arrays import Array
+from ..model.track import POINT_SPACING_MM
 from .evidence import evidence_of
 from .section import Look, Sections, sections_at
-from .voxels import Voxels
 
 SPOKES = 16
 PASSES = 3

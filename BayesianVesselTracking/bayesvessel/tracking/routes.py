@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, format_point
-from ..centerline import Alternative, StopReason, Track, join
 from ..errors import InputError
-from ..polyline import nearest_index, unit
+from ..imaging.voxels import Voxels
+from ..model.arrays import Array, format_point
+from ..model.polyline import nearest_index, unit
+from ..model.scan import Scan
+from ..model.track import Alternative, StopReason, Track, join
 from ..progress import Progress
-from ..scan import Scan
 from .hypotheses import GROWN
 from .proposals import Rules
 from .refine import refine
@@ -22,7 +23,6 @@ from .seed import Start
 from .settings import TrackSettings
 from .stops import stop_reason
 from .tree import Tree
-from .voxels import Voxels
 from .waypoints import chain, free_root
 
 MOST_ALTERNATIVES = 4

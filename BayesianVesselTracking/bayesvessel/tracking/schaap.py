@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import polyline
-from ..arrays import Array
-from ..centerline import POINT_SPACING_MM, StopReason, Track
-from ..kernels import inlined, kernel
+from ..imaging.kernels import inlined, kernel
+from ..imaging.vectors import Vector, along, blend, plane_axes, row, unit
+from ..imaging.voxels import Voxels, nearest_voxel, value_of
+from ..model import polyline
+from ..model.arrays import Array
+from ..model.track import POINT_SPACING_MM, StopReason, Track
 from .rays import GOLDEN_ANGLE
 from .refine import measure
 from .routes import NoTubeError, Router
 from .seed import Start
-from .vectors import Vector, along, blend, plane_axes, row, unit
 from .visited import Tiles, VisitedMap, visited_at
-from .voxels import Voxels, nearest_voxel, value_of
 
 # Columns of a hypothesis: position, orientation, then these.
 RADIUS, MEAN, SPREAD, LOG_WEIGHT, PARENT = range(6, 11)

@@ -9,8 +9,10 @@ import math
 
 import numpy as np
 
-from ..arrays import Array
-from ..kernels import inlined, kernel
+from ..imaging.kernels import inlined, kernel
+from ..imaging.vectors import along, blend, dot, plane_axes, unit
+from ..imaging.voxels import Voxels, is_inside
+from ..model.arrays import Array
 from .hypotheses import (
     AT_EDGE,
     AT_LIMIT,
@@ -32,8 +34,6 @@ from .hypotheses import (
 from .proposals import CALCIUM, Rules, Scene, propose, try_ostium
 from .rays import GOLDEN_ANGLE
 from .section import Look, scratch_for
-from .vectors import along, blend, dot, plane_axes, unit
-from .voxels import Voxels, is_inside
 
 SPOKES = 12
 FAN = 6

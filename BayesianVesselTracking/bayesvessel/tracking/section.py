@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..kernels import inlined, kernel
-from .vectors import Vector, along, blend, plane_axes
-from .voxels import Voxels, read_line, trust_at
+from ..imaging.kernels import inlined, kernel
+from ..imaging.vectors import Vector, along, blend, plane_axes
+from ..imaging.voxels import Voxels, read_line, trust_at
+from ..model.arrays import Array
 
 MOST_SPOKES = 32
 MOST_SAMPLES = 32

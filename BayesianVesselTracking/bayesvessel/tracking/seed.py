@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..scan import Scan
+from ..imaging.voxels import Voxels, values_at
+from ..model.arrays import Array
+from ..model.scan import Scan
 from .appearance import closer_look, first_look, relit
 from .hypotheses import headings_of, positions_of
 from .proposals import Rules
@@ -15,7 +16,6 @@ from .rays import AXES
 from .search import grow
 from .section import Look, sections_at
 from .tree import Tree
-from .voxels import Voxels, values_at
 
 RADIUS_GUESSES = np.array([1.8, 3.0, 5.0, 8.0, 13.0, 21.0, 34.0])  # in units of blur
 LEAST_TUBE, CLEAR_TUBE = 4.5, 10.0  # log odds gathered within a few diameters of the click

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..errors import InputError
-from ..settings import Settings, choice, number
+from ..model.settings import Settings, choice, number
 
 MOST_WAYPOINTS = 100
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ..arrays import Array
-from ..centerline import StopReason
-from ..polyline import unit
-from ..scan import Scan
+from ..imaging.voxels import Voxels, values_at
+from ..model.arrays import Array
+from ..model.polyline import unit
+from ..model.scan import Scan
+from ..model.track import StopReason
 from .hypotheses import AT_EDGE, AT_LIMIT, TOO_NARROW, TOO_WIDE, headings_of, positions_of
 from .rays import RAYS
 from .section import Look
-from .voxels import Voxels, values_at
 
 _OF_FATE = {
     AT_EDGE: StopReason.LEFT_SCAN,

@@ -7,18 +7,18 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, as_point, as_points, format_point
-from ..centerline import StopReason, Track
 from ..errors import InputError
-from ..polyline import unit
+from ..imaging.voxels import voxels_of
+from ..model.arrays import Array, as_point, as_points, format_point
+from ..model.polyline import unit
+from ..model.scan import Scan
+from ..model.track import StopReason, Track
 from ..progress import Progress, no_progress
-from ..scan import Scan
 from . import checks
 from .routes import NoTubeError, Router
 from .schaap import track_as_published
 from .seed import Start, find_start, study_vessel
 from .settings import MOST_WAYPOINTS, TrackSettings, as_settings
-from .voxels import voxels_of
 
 
 def track(

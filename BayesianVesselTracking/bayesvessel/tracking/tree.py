@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
-from ..arrays import Array
-from ..kernels import inlined, kernel
-from ..polyline import unit as unit_rows
+from ..imaging.kernels import inlined, kernel
+from ..imaging.vectors import Vector, along, blend, dot, row, unit
+from ..model.arrays import Array
+from ..model.polyline import unit as unit_rows
 from .hypotheses import AT_EDGE, AT_LIMIT, GROWN, TOO_WIDE, heading, headings_of, position, positions_of
-from .vectors import Vector, along, blend, dot, row, unit
 
 HORIZON = 45.0  # calibres; what lies farther on counts less, so that length alone does not win a fork
 MEMORY = 15.0  # calibres over which a path's course is taken

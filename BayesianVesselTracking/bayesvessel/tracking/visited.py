@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..kernels import inlined, kernel
-from ..scan import Scan
-from .vectors import Vector, along, dot, row
+from ..imaging.kernels import inlined, kernel
+from ..imaging.vectors import Vector, along, dot, row
+from ..model.arrays import Array
+from ..model.scan import Scan
 
 TILE = 8
 LEAST_WEIGHT = 1e-3  # lighter hypotheses are not drawn

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, format_point
 from ..errors import InputError
-from ..polyline import unit
+from ..model.arrays import Array, format_point
+from ..model.polyline import unit
 from .hypotheses import MERGED, headings_of
 from .seed import Start
 from .tree import Tree

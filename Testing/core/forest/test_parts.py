@@ -9,7 +9,7 @@ from bayesvessel import InputError
 from bayesvessel.forest.features import local_features
 from bayesvessel.forest.posterior import has_edges, split_r_hat
 from bayesvessel.forest.settings import ForestSettings
-from bayesvessel.polyline import unit
+from bayesvessel.model.polyline import unit
 
 
 @given(st.sampled_from([2, 3]), st.integers(0, 999))

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bayesvessel.lumen.measure import measure_lumen, measure_stenosis
+from bayesvessel.lumen.measure import measure_lumen
 from bayesvessel.lumen.segments import lumen_labels
 from bayesvessel.phantom import neck_phantom
+from bayesvessel.pipeline import measure_stenosis
 from lumen_phantoms import BLOOD, CALCIUM, TISSUE, axis_track, imaged, nodule, tube, waist
 
 

@@ -13,10 +13,11 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from bayesvessel import InputError, Scan, StopReason, Track
-from bayesvessel.lumen.contours import Lumen
-from bayesvessel.lumen.measure import measure_lumen, measure_stenosis
-from bayesvessel.lumen.stenosis import Finding
+from bayesvessel.lumen.measure import measure_lumen
+from bayesvessel.model.lumen import Lumen
+from bayesvessel.model.stenosis import Finding
 from bayesvessel.phantom import tube_scan
+from bayesvessel.pipeline import measure_stenosis
 from lumen_phantoms import BLOOD, TISSUE, axis_track, imaged, tube, waist
 
 TILTED = Rotation.from_euler("xyz", (25, -35, 50), degrees=True).as_matrix()

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 import bayesvessel as bv
 from bayesvessel import StopReason
-from bayesvessel.centerline import join
-from bayesvessel.lumen.anatomy import Anatomy
-from bayesvessel.lumen.grading import grade_stenosis
-from bayesvessel.lumen.stenosis import SUMMARY_FIELDS, Finding
-from bayesvessel.polyline import nearest_index
+from bayesvessel.anatomy.landmarks import Anatomy
+from bayesvessel.measures.grading import grade_stenosis
+from bayesvessel.model.polyline import nearest_index
+from bayesvessel.model.stenosis import SUMMARY_FIELDS, Finding
+from bayesvessel.model.track import join
 from lumen_phantoms import round_lumen
 
 BULB = [(0, 7.0), (35, 7.0), (42, 8.0)]

@@ -15,11 +15,12 @@ from vtkmodules.vtkFiltersCore import vtkFeatureEdges
 
 from bayesvessel import InputError, StopReason
 from bayesvessel.io.lumen_table import write_sections
-from bayesvessel.io.report import write_report
 from bayesvessel.io.surfaces import lumen_surface, write_surface
-from bayesvessel.lumen.measure import measure_lumen, measure_stenosis
-from bayesvessel.lumen.shape import SHAPE_MEASURES
+from bayesvessel.lumen.measure import measure_lumen
+from bayesvessel.measures.shape import SHAPE_MEASURES
 from bayesvessel.pictures.stenosis import write_stenosis_picture
+from bayesvessel.pipeline import measure_stenosis
+from bayesvessel.report.vessel import write_report
 from lumen_phantoms import BLOOD, axis_track, imaged, tube, waist
 
 RADIUS = waist(2.5, 1.0, 15)

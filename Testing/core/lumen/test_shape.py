@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from bayesvessel import InputError, Track
-from bayesvessel.lumen.shape import SHAPE_MEASURES, measure_shape
+from bayesvessel.measures.shape import SHAPE_MEASURES, measure_shape
 
 
 def through(*coordinates):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from bayesvessel import InputError, polyline
+from bayesvessel import InputError
+from bayesvessel.model import polyline
 from bayesvessel.phantom import neck_phantom, tube_scan
 from bayesvessel.reformat import Frames, cross_section
 from sample_vessels import GRIDS

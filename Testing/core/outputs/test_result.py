@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from bayesvessel import InputError, StopReason
 from bayesvessel.io.result import Result, load_result, result_from_bytes, result_to_bytes, save_result
-from bayesvessel.lumen.measure import measure_stenosis
 from bayesvessel.phantom import neck_phantom
+from bayesvessel.pipeline import measure_stenosis
 from sample_vessels import eventful_track, track_through
 
 SAMPLE = Path(__file__).with_name("result-version-1.npz")

@@ -10,7 +10,8 @@ from hypothesis.extra import numpy as arrays
 from scipy.spatial.transform import Rotation
 
 import bayesvessel as bv
-from bayesvessel.tracking import search, section, voxels
+from bayesvessel.imaging import voxels
+from bayesvessel.tracking import search, section
 from tracking_cases import gaps, helix, neck
 
 TYPES = [

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ...arrays import Array
+from ...model.arrays import Array
 from .state import CHUNK, NONE, Chain, Record, Vector, dot, inlined, kernel, plus, position
 
 REACH = 2.75  # standard deviations; a kernel is lowered by its height there, so that it ends without a step

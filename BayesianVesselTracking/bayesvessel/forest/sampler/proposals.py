@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array
+from ...model.arrays import Array
 from .prior import Model, innovation, log_mixture, log_normal, log_profile
 from .state import (
     NONE,

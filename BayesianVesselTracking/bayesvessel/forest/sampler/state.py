@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import kernels
-from ...arrays import Array
+from ...imaging import kernels
+from ...model.arrays import Array
 
 Vector = tuple[float, float, float]
 Record = Any  # one element of a structured array

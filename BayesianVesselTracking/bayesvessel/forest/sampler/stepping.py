@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 
-from ...arrays import Array
+from ...model.arrays import Array
 from . import moves
 from .likelihood import fit_change
 from .prior import Model, prior_change

@@ -10,8 +10,8 @@ import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.valuerep import format_number_as_ds
 
-from ...arrays import Array
 from ...errors import InputError
+from ...model.arrays import Array
 from ...version import __version__
 
 SOP_CLASSES = {"CT": uid.CTImageStorage, "MR": uid.MRImageStorage}

@@ -12,8 +12,8 @@ import numpy as np
 from pydicom import Dataset, FileMetaDataset, dcmread, encaps, uid
 from pydicom.pixels import get_decoder
 
-from ...arrays import Array
 from ...errors import InputError
+from ...model.arrays import Array
 from ..failures import reading
 from .files import Files
 from .headers import Frame, Header

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...arrays import Array
 from ...errors import InputError
+from ...model.arrays import Array
+from ...model.scan import Scan
 from ...progress import Progress
-from ...scan import Scan
 from ..failures import reading
 from ..limits import MAX_GRID_PER_SLICE, check_voxel_count
 from ..lps import LPS_TO_RAS

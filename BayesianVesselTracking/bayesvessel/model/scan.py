@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..errors import InputError
 from .arrays import Array
-from .errors import InputError
 
 VOXEL_SIZE_RANGE_MM = (1e-4, 1e3)
 

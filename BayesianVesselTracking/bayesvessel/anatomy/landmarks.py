@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Array
-from .contours import Lumen
+from ..model.arrays import Array
+from ..model.lumen import Lumen
 
 LONGEST_PLAQUE_MM = 35.0
 BULB_WINDOW_MM = 20.0

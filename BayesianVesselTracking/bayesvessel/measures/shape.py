@@ -9,10 +9,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial import polynomial
 
-from .. import polyline
-from ..arrays import Array
-from ..centerline import Track
 from ..errors import InputError
+from ..model import polyline
+from ..model.arrays import Array
+from ..model.track import Track
 
 STEP_MM = 0.25
 WINDOW_MM = 10.0  # derivatives come from a polynomial fitted to this much track: long enough to ignore its jitter

@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
-from ..centerline import DOUBTFUL_BELOW, StopReason
 from ..errors import InputError
-from ..scan import Scan
+from .arrays import Array
+from .scan import Scan
+from .track import DOUBTFUL_BELOW, StopReason
 
 SPOKES = 32
 ANGLES = np.arange(SPOKES) * 2 * np.pi / SPOKES

@@ -2,8 +2,8 @@
 
 import math
 
-from ..arrays import Array
-from ..kernels import inlined
+from ..model.arrays import Array
+from .kernels import inlined
 
 Vector = tuple[float, float, float]
 

@@ -6,7 +6,7 @@ intensity, like a stenosis or a break. Such slices are found by their being exac
 
 import numpy as np
 
-from .arrays import Array
+from ..model.arrays import Array
 
 HALF_TRUSTED_MM2 = 1.7  # the product of a blended slice's distances from its two sources
 

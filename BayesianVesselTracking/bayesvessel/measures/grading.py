@@ -9,11 +9,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import ndimage
 
-from .anatomy import Anatomy
-from .contours import Lumen
+from ..anatomy.landmarks import Anatomy
+from ..model.lumen import Lumen
+from ..model.stenosis import MILD_FROM_PERCENT, Finding, Lesion, Stenosis
 from .findings import cautions, obstacle
 from .markers import Markers, place_markers
-from .stenosis import MILD_FROM_PERCENT, Finding, Lesion, Stenosis
 
 BEYOND_NECK_FROM_PERCENT = 50.0  # bone and the cavernous sinus hide the wall, so milder narrowings are not trusted
 HIDDEN_WAIST = 0.3  # 1/mm: at x mm from the nearest measured section, a short stenosis is this times x² narrower

@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 
-from ..centerline import Track
-from ..lumen.contours import Section
-from ..lumen.shape import SHAPE_MEASURES, measure_shape
-from ..lumen.stenosis import Stenosis
+from ..measures.shape import SHAPE_MEASURES, measure_shape
+from ..model.lumen import Section
+from ..model.scan import Scan
+from ..model.stenosis import Stenosis
+from ..model.track import Track
 from ..pictures.cpr import write_cpr_picture
 from ..pictures.stenosis import write_stenosis_picture
-from ..scan import Scan
 from ..version import __version__
 
 _STYLE = """

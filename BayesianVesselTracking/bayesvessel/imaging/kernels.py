@@ -19,12 +19,12 @@ _OPTIONS: dict[str, Any] = {
 
 @cache
 def _fingerprint(folder: Path) -> int:
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    sources = (path.read_bytes() for path in sorted((*folder.glob("*.py"), *Path(__file__).parent.glob("*.py"))))
     return zlib.crc32(b"".join(text for text in sources if b"@kernel" in text or b"@inlined" in text))
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first use and cache on disk, until any kernel of the same package changes.
+    """Compile on first use and cache on disk, until any kernel of its package or of this one changes.
 
     Numba itself watches only the function's own file, and would keep running the old code of its callees.
     """

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
-from .errors import InputError
+from ..errors import InputError
 
 SomeSettings = TypeVar("SomeSettings", bound="Settings")
 

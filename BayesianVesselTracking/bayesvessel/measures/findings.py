@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..centerline import DOUBTFUL_BELOW, StopReason
-from .anatomy import Anatomy
-from .contours import Lumen
+from ..anatomy.landmarks import Anatomy
+from ..model.lumen import Lumen
+from ..model.stenosis import Finding
+from ..model.track import DOUBTFUL_BELOW, StopReason
 from .markers import Markers
-from .stenosis import Finding
 
 SHORTEST_MM = 15.0
 CANAL_MM = 30.0  # this far beyond the neck, a track is still short of the siphon

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ..arrays import Array
-from ..blending import slice_trust
-from ..kernels import inlined, kernel
-from ..scan import Scan
+from ..model.arrays import Array
+from ..model.scan import Scan
+from .blending import slice_trust
+from .kernels import inlined, kernel
 from .vectors import Vector, along, as_vector, dot
 
 BRIGHTEST = 1e30  # anything beyond, and NaN, reads as zero

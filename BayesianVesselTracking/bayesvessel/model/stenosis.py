@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum
 
-from .contours import Lumen, Section
+from .lumen import Lumen, Section
 
 MILD_FROM_PERCENT = 20.0  # less is within a healthy artery's variation
 CATEGORIES = ((70.0, "severe"), (50.0, "moderate"), (MILD_FROM_PERCENT, "mild"), (0.0, "none"))
@@ -91,7 +91,7 @@ class Stenosis:
 
     def moved(self, narrowest_mm: float | None = None, reference_mm: float | None = None) -> Stenosis:
         """The grade with either marker at another position. A marker that was set before stays set."""
-        from .grading import grade_stenosis  # it builds values of this module
+        from ..measures.grading import grade_stenosis  # it builds values of this module
 
         return grade_stenosis(
             self.lumen,

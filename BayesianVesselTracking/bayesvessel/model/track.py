@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
 from . import polyline
 from .arrays import Array, as_points
-from .errors import InputError
 from .scan import Scan
 
 POINT_SPACING_MM = 0.5

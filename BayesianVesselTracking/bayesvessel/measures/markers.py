@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Array
-from .anatomy import Anatomy, Dip
+from ..anatomy.landmarks import Anatomy, Dip
+from ..model.arrays import Array
 
 LEAST_REFERENCE_MM = 4.0
 CLEAR_OF_BULB_MM = 10.0

@@ -1,0 +1,1 @@
+"""Which artery it is: names, sides and landmarks."""

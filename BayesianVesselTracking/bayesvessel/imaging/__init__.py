@@ -1,0 +1,1 @@
+"""Reading a scan: sampling, vectors for kernels, and how the scan shows blood."""

@@ -1,0 +1,1 @@
+"""What is wrong with an artery: grades, plaque and shape."""
