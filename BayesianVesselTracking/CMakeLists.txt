@@ -118,29 +118,30 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/io/archive.py
   bayesvessel/io/bundle.py
   bayesvessel/io/curves.py
-  bayesvessel/io/dicom/__init__.py
-  bayesvessel/io/dicom/choice.py
-  bayesvessel/io/dicom/derived.py
-  bayesvessel/io/dicom/files.py
-  bayesvessel/io/dicom/grid.py
-  bayesvessel/io/dicom/headers.py
-  bayesvessel/io/dicom/pixels.py
-  bayesvessel/io/dicom/reader.py
-  bayesvessel/io/dicom/stacks.py
+  bayesvessel/io/derived_series.py
   bayesvessel/io/dicom_export.py
   bayesvessel/io/failures.py
   bayesvessel/io/forest_files.py
-  bayesvessel/io/images.py
-  bayesvessel/io/itk_files.py
-  bayesvessel/io/limits.py
   bayesvessel/io/lps.py
   bayesvessel/io/lumen_table.py
-  bayesvessel/io/nifti.py
-  bayesvessel/io/points.py
   bayesvessel/io/polylines.py
+  bayesvessel/io/read/__init__.py
+  bayesvessel/io/read/dicom/__init__.py
+  bayesvessel/io/read/dicom/choice.py
+  bayesvessel/io/read/dicom/files.py
+  bayesvessel/io/read/dicom/grid.py
+  bayesvessel/io/read/dicom/headers.py
+  bayesvessel/io/read/dicom/pixels.py
+  bayesvessel/io/read/dicom/reader.py
+  bayesvessel/io/read/dicom/stacks.py
+  bayesvessel/io/read/images.py
+  bayesvessel/io/read/itk_files.py
+  bayesvessel/io/read/limits.py
+  bayesvessel/io/read/nifti.py
+  bayesvessel/io/read/points.py
+  bayesvessel/io/read/scans.py
   bayesvessel/io/result.py
   bayesvessel/io/safe_output.py
-  bayesvessel/io/scans.py
   bayesvessel/io/summary.py
   bayesvessel/io/surfaces.py
   bayesvessel/io/volumes.py

@@ -16,7 +16,7 @@ import nibabel
 import numpy as np
 
 from bayesvessel import InputError, Scan
-from bayesvessel.io.scans import read_scan
+from bayesvessel.io.read.scans import read_scan
 
 PARTS_PER_FOLDER = 3  # a diffusion run has dozens of volumes on one grid
 SAME_PLACE_MM, SAME_VALUES, SAME_WHEN_RESAMPLED = 0.1, 0.999, 0.995

@@ -18,7 +18,7 @@ import SimpleITK as sitk
 from pydicom import uid
 
 from bayesvessel import Scan
-from bayesvessel.io.dicom.reader import read_dicom
+from bayesvessel.io.read.dicom.reader import read_dicom
 from bayesvessel.progress import no_progress
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "Testing"))

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import bayesvessel as bv
-from bayesvessel.io.points import parse_point
+from bayesvessel.io.read.points import parse_point
 from bayesvessel.model import polyline
 
 SPACINGS = ((0.4, 0.4, 0.5), (0.5, 0.5, 0.7), (0.5, 0.5, 1.2))

@@ -43,7 +43,7 @@ def with_points_joined(words: Sequence[str]) -> list[str]:
 
 
 def _words_of_point(words: list[str]) -> int:
-    from ..io.points import parse_point
+    from ..io.read.points import parse_point
 
     for count in range(len(words), 1, -1):
         with suppress(InputError):
@@ -53,7 +53,7 @@ def _words_of_point(words: list[str]) -> int:
 
 
 def points_of(option: str, text: str) -> Array:
-    from ..io.points import DIRECTIONS, points_from
+    from ..io.read.points import DIRECTIONS, points_from
 
     try:
         return points_from(DIRECTIONS.get(text.lower(), text) if option == "--direction" else text)

@@ -49,7 +49,7 @@ def forest(
     assignments = [f"{name}={value}" for name, value in given.items() if value is not None]
     settings = changed(ForestSettings.preset(preset), assignments + (changes or []))
     with output_folder(out, overwrite) as staging, progress_bar() as progress:
-        from ..io.scans import read_scan
+        from ..io.read.scans import read_scan
 
         scan = read_scan(image, series, part(progress, 0.0, 0.1))
         region = None if mask is None else read_scan(mask)

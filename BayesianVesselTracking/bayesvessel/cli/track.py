@@ -51,7 +51,7 @@ def track(
         "end": None if end is None else point_of("--end", end),
     }
     with output_folder(out, overwrite) as staging, progress_bar() as progress:
-        from ..io.scans import read_scan
+        from ..io.read.scans import read_scan
 
         volume = read_scan(scan, series, part(progress, 0.0, 0.3))
         for note in volume.notes:

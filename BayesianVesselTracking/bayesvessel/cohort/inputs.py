@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import InputError
-from ..io.dicom.files import in_folder
 from ..io.failures import reading
-from ..io.scans import IMAGE_SUFFIXES, ITK_SUFFIXES, NIFTI_SUFFIXES
+from ..io.read.dicom.files import in_folder
+from ..io.read.scans import IMAGE_SUFFIXES, ITK_SUFFIXES, NIFTI_SUFFIXES
 from .cases import digest
 
 _MOST_SERIES_BYTES = 2**30  # a folder that holds more holds other series too

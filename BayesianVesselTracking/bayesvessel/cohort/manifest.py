@@ -13,8 +13,8 @@ from typing import Any
 
 from ..errors import InputError
 from ..io.failures import reading
-from ..io.points import DIRECTIONS, MARKUPS_SUFFIXES, points_from
-from ..io.scans import IMAGE_SUFFIXES, ITK_SUFFIXES, NIFTI_SUFFIXES
+from ..io.read.points import DIRECTIONS, MARKUPS_SUFFIXES, points_from
+from ..io.read.scans import IMAGE_SUFFIXES, ITK_SUFFIXES, NIFTI_SUFFIXES
 from ..model.arrays import as_point
 from .cases import FOREST, TRACK, Case, folder_name
 from .inputs import located

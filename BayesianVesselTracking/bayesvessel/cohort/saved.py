@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from ..errors import InputError
 from ..io.failures import reading
+from ..io.read.scans import read_scan
 from ..io.result import Geometry, Result, load_result
-from ..io.scans import read_scan
 from ..model.scan import Scan
 from ..model.track import Track
 from ..progress import Progress, no_progress

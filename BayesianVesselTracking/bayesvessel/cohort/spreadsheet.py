@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..io.failures import reading
-from ..io.points import COORDINATE, DASHES
+from ..io.read.points import COORDINATE, DASHES
 
 MOST_BYTES = 32 * 2**20
 MOST_TITLE_ROWS = 50

@@ -8,8 +8,8 @@ from typing import cast
 
 from ..errors import InputError
 from ..forest.settings import ForestSettings
+from ..io.read.scans import read_scan
 from ..io.safe_output import output_folder
-from ..io.scans import read_scan
 from ..model.scan import Scan
 from ..tracking.settings import TrackSettings
 from ..version import __version__

@@ -15,12 +15,12 @@ from ..model.scan import Scan
 from ..model.track import Track
 from ..progress import Progress, no_progress
 from ..reformat import Frames, Reformat, cross_section, display_window, straightened, stretched
-from .dicom.derived import SOURCE_KEYWORDS, DerivedSeries
-from .dicom.files import Files
-from .dicom.headers import Frame, Skipped, read_frames
-from .dicom.pixels import AIR_HU, Decoder
+from .derived_series import SOURCE_KEYWORDS, DerivedSeries
 from .failures import reading
 from .lps import LPS_TO_RAS
+from .read.dicom.files import Files
+from .read.dicom.headers import Frame, Skipped, read_frames
+from .read.dicom.pixels import AIR_HU, Decoder
 from .safe_output import output_folder
 
 ANGLES = tuple(range(0, 180, 15))  # the other half turn shows the same images from behind

@@ -18,7 +18,7 @@ from bayesvessel.forest.posterior import has_edges
 from bayesvessel.forest.result import Diagnostics, Forest
 from bayesvessel.io import forest_files
 from bayesvessel.io.forest_files import load_forest, save_forest, write_forest_outputs
-from bayesvessel.io.scans import read_scan
+from bayesvessel.io.read.scans import read_scan
 from bayesvessel.pictures.forest import TREE_COLOURS
 from synthetic_forests import synthetic_forest
 

@@ -11,7 +11,7 @@ from pydicom import uid
 
 from bayesvessel import InputError, Scan, Track
 from bayesvessel.io.dicom_export import export_dicom
-from bayesvessel.io.scans import read_scan
+from bayesvessel.io.read.scans import read_scan
 from dicom_series import PATIENT, STUDY, assert_same_in_world, enhanced, save, slices
 
 MATRIX = [[-1, 0, 0, 50], [0, -1, 0, 10], [0, 0, 2, -200], [0, 0, 0, 1]]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from bayesvessel import InputError, Scan
-from bayesvessel.io.scans import read_scan
+from bayesvessel.io.read.scans import read_scan
 from dicom_series import assert_same_in_world, blocks, decimals, rearranged, save, set_pixels, slices
 
 

@@ -5,7 +5,7 @@ import pytest
 from pydicom import uid
 
 from bayesvessel import Cancelled, InputError, Scan
-from bayesvessel.io.scans import read_scan
+from bayesvessel.io.read.scans import read_scan
 from dicom_series import PATIENT, assert_same_in_world, blocks, enhanced, rearranged, save, slices
 
 EARLY, LATE = blocks(seed=1), blocks(seed=2)

@@ -11,7 +11,7 @@ from pydicom.fileset import FileSet
 from scipy.spatial import KDTree
 
 import bayesvessel as bv
-from bayesvessel.io.scans import read_scan
+from bayesvessel.io.read.scans import read_scan
 from bayesvessel.phantom import tube_scan
 from dicom_series import assert_same_in_world, encoded, enhanced, rearranged, save, set_pixels, slices
 

@@ -11,7 +11,7 @@ import SimpleITK as sitk
 from PIL import Image
 
 from bayesvessel import InputError
-from bayesvessel.io.scans import read_scan
+from bayesvessel.io.read.scans import read_scan
 
 COLOURS = np.random.default_rng(0).integers(0, 256, (6, 9, 4), np.uint8)
 GREEN = COLOURS[..., 1]
@@ -126,7 +126,7 @@ def test_a_series_cannot_be_chosen_in_a_volume_file(tmp_path):
 
 
 def test_reading_a_volume_imports_no_other_format_or_method(tmp_path):
-    code = "import sys; from bayesvessel.io.scans import read_scan; read_scan(sys.argv[1]); print(*sys.modules)"
+    code = "import sys; from bayesvessel.io.read.scans import read_scan; read_scan(sys.argv[1]); print(*sys.modules)"
     path = write_volume(np.zeros((2, 2, 2)), tmp_path / "a.nrrd")
     loaded = set(subprocess.check_output([sys.executable, "-c", code, path], text=True).split())
     assert loaded & {"SimpleITK", "pydicom", "nibabel", "PIL", "scipy", "numba", "vtk"} == {"SimpleITK"}

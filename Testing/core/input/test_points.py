@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayesvessel import InputError
-from bayesvessel.io.points import parse_point, points_from, read_points
+from bayesvessel.io.read.points import parse_point, points_from, read_points
 
 RAS = [[-12.5, 30, 7], [1, -2, 3]]
 COLUMNS = "# columns = id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID\n"

@@ -15,8 +15,8 @@ from PIL import Image
 from pydicom import encaps, uid
 
 from bayesvessel import InputError
-from bayesvessel.io.dicom import headers
-from bayesvessel.io.scans import read_scan
+from bayesvessel.io.read.dicom import headers
+from bayesvessel.io.read.scans import read_scan
 from dicom_series import assert_same_in_world, blocks, encoded, save, slices
 
 COMPRESSED = [uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEG2000Lossless, uid.RLELossless]

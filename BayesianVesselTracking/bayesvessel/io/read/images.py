@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..errors import InputError
-from ..model.arrays import Array
-from ..model.scan import Scan
+from ...errors import InputError
+from ...model.arrays import Array
+from ...model.scan import Scan
+from ..lps import LPS_TO_RAS
 from .limits import MAX_IMAGE_PIXELS
-from .lps import LPS_TO_RAS
 
 GREEN = 1  # vessels have most contrast there in a fundus photograph
 

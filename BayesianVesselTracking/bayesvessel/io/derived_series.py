@@ -10,9 +10,9 @@ import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.valuerep import format_number_as_ds
 
-from ...errors import InputError
-from ...model.arrays import Array
-from ...version import __version__
+from ..errors import InputError
+from ..model.arrays import Array
+from ..version import __version__
 
 SOP_CLASSES = {"CT": uid.CTImageStorage, "MR": uid.MRImageStorage}
 # PS3.3's type 2 attributes: they must be there, if only empty.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...model.arrays import Array
+from ....model.arrays import Array
 from .stacks import Stack, normal
 
 WIDEST_TRUSTED_GAP_MM = 7.5  # about the width of a common carotid

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..model.arrays import Array, as_point, as_points
-from .failures import reading
+from ...errors import InputError
+from ...model.arrays import Array, as_point, as_points
+from ..failures import reading
 from .limits import MAX_MARKUPS_BYTES
 
 MARKUPS_SUFFIXES = (".json", ".fcsv")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from ..model.scan import Scan
-from ..progress import Progress, no_progress
-from .failures import reading
+from ...errors import InputError
+from ...model.scan import Scan
+from ...progress import Progress, no_progress
+from ..failures import reading
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".img.gz")
 ITK_SUFFIXES = (".nrrd", ".nhdr", ".mha", ".mhd")

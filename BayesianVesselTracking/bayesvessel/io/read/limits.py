@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from ..errors import InputError
+from ...errors import InputError
 
 MAX_VOXELS = 2**32  # 1024 x 1024 x 4096
 MAX_IMAGE_PIXELS = 80_000_000  # of a 2D image, or of one slice

@@ -12,9 +12,9 @@ import numpy as np
 from pydicom import Dataset, FileMetaDataset, dcmread, encaps, uid
 from pydicom.pixels import get_decoder
 
-from ...errors import InputError
-from ...model.arrays import Array
-from ..failures import reading
+from ....errors import InputError
+from ....model.arrays import Array
+from ...failures import reading
 from .files import Files
 from .headers import Frame, Header
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ...errors import InputError
-from ...model.arrays import Array
-from ...model.scan import Scan
-from ...progress import Progress
-from ..failures import reading
+from ....errors import InputError
+from ....model.arrays import Array
+from ....model.scan import Scan
+from ....progress import Progress
+from ...failures import reading
+from ...lps import LPS_TO_RAS
 from ..limits import MAX_GRID_PER_SLICE, check_voxel_count
-from ..lps import LPS_TO_RAS
 from .choice import choose_stack, summary
 from .files import Files, in_folder
 from .grid import Grid, fit_grid

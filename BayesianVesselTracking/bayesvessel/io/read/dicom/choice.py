@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from ...errors import InputError
+from ....errors import InputError
 from .stacks import Stack
 
 FEWEST_SLICES = 5  # under this a stack is a scout, a key image or a bolus test

@@ -12,9 +12,9 @@ from pydicom import Dataset, dcmread, uid
 from pydicom.filereader import read_dataset
 from pydicom.pixels import as_pixel_options
 
-from ...errors import InputError
-from ...model.arrays import FARTHEST_MM, Array
-from ..failures import reading
+from ....errors import InputError
+from ....model.arrays import FARTHEST_MM, Array
+from ...failures import reading
 from ..limits import MAX_DEFLATED_BYTES, MAX_IMAGE_PIXELS
 from .files import Files
 

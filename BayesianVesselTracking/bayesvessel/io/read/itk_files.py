@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from ..errors import InputError
-from ..model.arrays import Array
-from ..model.scan import Scan
+from ...errors import InputError
+from ...model.arrays import Array
+from ...model.scan import Scan
+from ..lps import LPS_TO_RAS
 from .limits import check_voxel_count
-from .lps import LPS_TO_RAS
 
 SPACES = {"ras": (1, 1, 1), "las": (-1, 1, 1), "lps": (-1, -1, 1)}  # NRRD's anatomical ones, and their signs in RAS
 MM_PER_UNIT = {"m": 1000.0, "cm": 10.0, "um": 0.001, "microns": 0.001}

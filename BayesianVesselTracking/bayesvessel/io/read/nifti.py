@@ -7,11 +7,11 @@ from typing import Any
 import nibabel
 import numpy as np
 
-from ..errors import InputError
-from ..model.arrays import Array
-from ..model.scan import Scan
+from ...errors import InputError
+from ...model.arrays import Array
+from ...model.scan import Scan
+from ..lps import LPS_TO_RAS
 from .limits import check_voxel_count
-from .lps import LPS_TO_RAS
 
 SCANNER_CODE = 1
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # metres and microns; all else is taken as mm

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...model.arrays import Array
+from ....model.arrays import Array
 from .headers import PHASE_KEYWORDS, Frame, Header
 
 SAME_POSITION_MM = 0.02

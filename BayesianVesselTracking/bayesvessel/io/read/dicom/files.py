@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from ...errors import InputError
+from ....errors import InputError
 from ..limits import MAX_FILES, MAX_ZIP_BYTES, MAX_ZIP_RATIO
 
 

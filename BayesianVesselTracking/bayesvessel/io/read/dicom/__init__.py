@@ -1,0 +1,1 @@
+"""DICOM in: from files to frames, to stacks, to one placed volume."""
