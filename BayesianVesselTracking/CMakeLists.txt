@@ -122,6 +122,11 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/io/dicom_export.py
   bayesvessel/io/failures.py
   bayesvessel/io/forest_files.py
+  bayesvessel/io/format_1/__init__.py
+  bayesvessel/io/format_1/grading.py
+  bayesvessel/io/format_1/landmarks.py
+  bayesvessel/io/format_1/reading.py
+  bayesvessel/io/format_1/sections.py
   bayesvessel/io/lps.py
   bayesvessel/io/lumen_table.py
   bayesvessel/io/polylines.py
@@ -142,6 +147,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/io/read/scans.py
   bayesvessel/io/result.py
   bayesvessel/io/safe_output.py
+  bayesvessel/io/stored.py
   bayesvessel/io/summary.py
   bayesvessel/io/surfaces.py
   bayesvessel/io/volumes.py
@@ -166,6 +172,8 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/measures/shape.py
   bayesvessel/model/__init__.py
   bayesvessel/model/arrays.py
+  bayesvessel/model/artery.py
+  bayesvessel/model/caution.py
   bayesvessel/model/lumen.py
   bayesvessel/model/polyline.py
   bayesvessel/model/scan.py

@@ -18,6 +18,8 @@ _PUBLIC_NAMES = {
     "tracking.corrections": ["add_via", "extend", "fit_curve"],
     "tracking.probability": ["tube_labels", "tube_probability"],
     "reformat": ["Frames", "Reformat", "cross_section", "straightened", "stretched"],
+    "model.artery": ["Artery"],
+    "model.caution": ["Caution", "CautionKind"],
     "model.lumen": ["Lumen"],
     "measures.grading": ["grade_stenosis"],
     "lumen.measure": ["measure_lumen"],

@@ -14,10 +14,11 @@ from bayesvessel.cohort.saved import Cohort, Entry
 from bayesvessel.forest.result import Forest
 from bayesvessel.forest.settings import ForestSettings
 from bayesvessel.io.forest_files import save_forest, write_forest_outputs
-from bayesvessel.io.result import Geometry, Result, result_to_bytes
+from bayesvessel.io.result import Result, result_to_bytes
 from bayesvessel.io.safe_output import MANIFEST
 from bayesvessel.lumen.measure import measure_lumen
 from bayesvessel.lumen.segments import lumen_labels
+from bayesvessel.measures.grading import grade_stenosis
 from bayesvessel.model.arrays import Array
 from bayesvessel.model.lumen import Lumen
 from bayesvessel.model.polyline import nearest_index
@@ -82,7 +83,7 @@ def examine(shared: SharedScan, track: Track, lumen: Lumen | None, with_probabil
         lumen = measure_lumen(scan, track)
     report(0.8, "Drawing the label maps")
     probability = tube_probability(scan, track)
-    archive = result_to_bytes(Result(track, geometry=Geometry.of(scan), lumen=lumen))
+    archive = result_to_bytes(Result.of(scan, track, stenosis=grade_stenosis(lumen)))
     labels = tube_labels(probability), lumen_labels(scan, lumen)
     return Findings(track, lumen, *labels, probability if with_probability else None, archive)
 

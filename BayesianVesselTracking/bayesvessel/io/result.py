@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..model.arrays import Array, as_point
+from ..errors import InputError
+from ..measures.grading import grade_stenosis
+from ..model.arrays import Array
+from ..model.artery import Artery
 from ..model.lumen import Lumen
 from ..model.scan import Scan
-from ..model.stenosis import Stenosis
-from ..model.track import Alternative, StopReason, Track
+from ..model.stenosis import AUTOMATIC, MarkerPositions, Stenosis
+from ..model.track import Track
 from ..version import __version__
 from .archive import pack, unpack
 from .failures import reading
+from .format_1.reading import read_stenosis, read_track
 from .safe_output import output_file
+from .stored import restored, stored
 
-FORMAT, FORMAT_VERSION = "bayesvessel result", 1
+FORMAT, FORMAT_VERSION = "bayesvessel result", 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,22 +50,23 @@ class Result:
     track: Track
     name: str = "vessel"
     geometry: Geometry | None = None
-    stenosis_markers: tuple[float | None, float | None] = (None, None)  # narrowest and reference, if the user set them
-    lumen: Lumen | None = None
+    stenosis_markers: MarkerPositions = AUTOMATIC  # a track that is not graded yet can have them too
+    stenosis: Stenosis | None = None  # as it was when it was saved
     version: str = __version__  # of the program that made it
 
     @classmethod
     def of(cls, scan: Scan, track: Track, name: str = "vessel", stenosis: Stenosis | None = None) -> Result:
-        if stenosis is None:
-            return cls(track, name, Geometry.of(scan))
-        return cls(track, name, Geometry.of(scan), stenosis.markers, stenosis.lumen)
+        return cls(track, name, Geometry.of(scan), stenosis.markers if stenosis else AUTOMATIC, stenosis)
 
     @property
-    def stenosis(self) -> Stenosis | None:
-        """The grade of the stored lumen, with the user's markers."""
-        from ..measures.grading import grade_stenosis  # it brings SciPy
+    def lumen(self) -> Lumen | None:
+        return None if self.stenosis is None else self.stenosis.lumen
 
-        return None if self.lumen is None else grade_stenosis(self.lumen, *self.stenosis_markers)
+    @property
+    def artery(self) -> Artery:
+        if self.stenosis is None:
+            raise InputError(f"The stored result of {self.name} holds a track, but no lumen and no grade.")
+        return Artery(self.name, self.track, self.stenosis)
 
 
 def save_result(result: Result, path: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -75,76 +81,31 @@ def load_result(path: str | os.PathLike[str]) -> Result:
 
 def result_to_bytes(result: Result) -> bytes:
     arrays: dict[str, Any] = {}
-    geometry = result.geometry
-    header = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "version": result.version,
-        "coordinates": "RAS mm",
-        "name": result.name,
-        "geometry": geometry and vars(geometry),
-        "stenosis_markers": result.stenosis_markers,
-        "track": _store_track(result.track, "track", arrays),
-    }
-    if result.lumen is not None:
-        arrays |= {f"lumen.{key}": values for key, values in result.lumen.to_arrays().items()}
-    return pack(header, arrays)
+    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "coordinates": "RAS mm"}
+    return pack(header | stored(result, "result", arrays), arrays)
 
 
-def result_from_bytes(data: bytes, source: str = "The stored result") -> Result:
-    """`source` names the data in error messages."""
+def result_from_bytes(
+    data: bytes, source: str = "The stored result", format_1_markers: MarkerPositions | None = None
+) -> Result:
+    """`source` names the data in error messages. Slicer scenes kept the markers of format 1 beside the data."""
     header, arrays = unpack(data, source, FORMAT, FORMAT_VERSION)
     with reading(source):
-        grid, lumen = header["geometry"], _under("lumen", arrays)
-        narrowest, reference = (None if mm is None else float(mm) for mm in header["stenosis_markers"])
-        return Result(
-            _stored_track(header["track"], "track", arrays),
-            str(header["name"]),
-            grid and Geometry(tuple(grid["size"]), np.reshape(grid["ijk_to_ras"], (4, 4)), grid["modality"]),
-            (narrowest, reference),
-            Lumen.from_arrays(lumen) if lumen else None,
-            str(header["version"]),
-        )
+        if header["format_version"] == 1:
+            result = _from_format_1(header, arrays, format_1_markers)
+        else:
+            result = restored(Result, header, arrays)
+    # Loading grades nothing. Moving a marker afterwards does, by today's rules.
+    return replace(result, stenosis=result.stenosis and replace(result.stenosis, grader=grade_stenosis))
 
 
-def _store_track(track: Track, key: str, arrays: dict[str, Any]) -> dict[str, Any]:
-    """Put the track's arrays in `arrays`, and return the rest."""
-    arrays |= {f"{key}.{name}": getattr(track, name) for name in ("points", "radii", "confidence")}
-    if track.visited is not None:
-        arrays[f"{key}.visited"] = track.visited.voxels
-    return {
-        "stop_reasons": track.stop_reasons,
-        "seed": track.seed,
-        "settings": track.settings,
-        "visited_ijk_to_ras": track.visited and track.visited.ijk_to_ras,
-        "alternatives": [
-            {
-                "fork": other.fork,
-                "probability": other.probability,
-                "track": _store_track(other.track, f"{key}.{index}", arrays),
-            }
-            for index, other in enumerate(track.alternatives)
-        ],
-    }
-
-
-def _stored_track(entry: dict[str, Any], key: str, arrays: dict[str, Array]) -> Track:
-    own, grid = _under(key, arrays), entry["visited_ijk_to_ras"]
-    first, last = map(StopReason, entry["stop_reasons"])
-    alternatives = tuple(
-        Alternative(
-            as_point(other["fork"], "A fork"),
-            float(other["probability"]),
-            _stored_track(other["track"], f"{key}.{index}", arrays),
-        )
-        for index, other in enumerate(entry["alternatives"])
+def _from_format_1(header: dict[str, Any], arrays: dict[str, Array], markers: MarkerPositions | None) -> Result:
+    grid, markers = header["geometry"], markers or restored(MarkerPositions, header["stenosis_markers"], arrays)
+    return Result(
+        track=read_track(header["track"], arrays),
+        name=str(header["name"]),
+        geometry=grid and Geometry(tuple(grid["size"]), np.reshape(grid["ijk_to_ras"], (4, 4)), grid["modality"]),
+        stenosis_markers=markers,
+        stenosis=read_stenosis(arrays, markers),
+        version=str(header["version"]),
     )
-    seed = None if entry["seed"] is None else as_point(entry["seed"], "The seed")
-    visited = None if grid is None else Scan(own["visited"], grid)
-    return Track(
-        own["points"], own["radii"], own["confidence"], (first, last), seed, alternatives, entry["settings"], visited
-    )
-
-
-def _under(key: str, arrays: dict[str, Array]) -> dict[str, Array]:
-    return {name.removeprefix(f"{key}."): values for name, values in arrays.items() if name.startswith(f"{key}.")}

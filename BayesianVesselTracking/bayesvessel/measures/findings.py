@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..anatomy.landmarks import Anatomy
+from ..model.caution import MODERATE, SERIOUS, SLIGHT, Caution, CautionKind
 from ..model.lumen import Lumen
 from ..model.stenosis import Finding
 from ..model.track import DOUBTFUL_BELOW, StopReason
@@ -38,31 +39,41 @@ def obstacle(lumen: Lumen, anatomy: Anatomy, markers: Markers, set_by_user: bool
     return closure if closure or set_by_user else _unfit_track(lumen, anatomy, markers)
 
 
-def cautions(lumen: Lumen, anatomy: Anatomy, markers: Markers) -> Iterator[str]:
+def cautions(lumen: Lumen, anatomy: Anatomy, markers: Markers) -> Iterator[Caution]:
     rows = anatomy.order[[markers.narrowest, markers.reference]]
+    narrowest, reference = lumen.positions[rows]
     if anatomy.bulb is None:
-        yield "No carotid bulb was recognized on this track: the grade holds for the tracked stretch only."
+        text = "No carotid bulb was recognized on this track: the grade holds for the tracked stretch only."
+        yield Caution(CautionKind.ORIGIN_NOT_SEEN, text, MODERATE)
     if markers.narrowest < anatomy.sections(3.0) and any(dip.narrowest == markers.narrowest for dip in anatomy.dips):
-        yield "The track ends within the narrowing, which may be tighter further on."
+        text = "The track ends within the narrowing, which may be tighter further on."
+        yield Caution.at(narrowest, CautionKind.MAY_BE_TIGHTER, text, SERIOUS)
     if lumen.confidence[rows[0]] < DOUBTFUL_BELOW:
-        yield "The track is doubtful at the narrowest section; check it."
+        text = "The track is doubtful at the narrowest section; check it."
+        yield Caution.at(narrowest, CautionKind.DOUBTFUL_MARKER, text, MODERATE)
     if not lumen.measured[rows].all():
-        yield "The scan shows little of the wall at a marker; check its contour."
+        text = "The scan shows little of the wall at a marker; check its contour."
+        place = reference if lumen.measured[rows[0]] else narrowest
+        yield Caution.at(place, CautionKind.DOUBTFUL_MARKER, text, MODERATE)
     if blind := _blind_stretches(lumen, anatomy):
-        yield f"The scan does not show the wall at {', '.join(blind)} mm; a stenosis there would be missed."
+        places = ", ".join(f"{start:.0f} to {stop:.0f}" for start, stop in blind)
+        text = f"The scan does not show the wall at {places} mm; a stenosis there would be missed."
+        yield Caution(CautionKind.WALL_NOT_SEEN, text, MODERATE, blind[0][0], blind[-1][1])
     if markers.reference < markers.narrowest:
-        yield "The reference lies proximal to the narrowest section."
+        text = "The reference lies proximal to the narrowest section."
+        yield Caution.at(reference, CautionKind.DOUBTFUL_MARKER, text, SLIGHT)
     for reason, position in zip(lumen.stop_reasons, lumen.positions[[0, -1]], strict=True):
         if reason is StopReason.LUMEN_ENDS:
-            yield f"The lumen ends at {position:.0f} mm, outside the graded stretch; check for an occlusion there."
+            text = f"The lumen ends at {position:.0f} mm, outside the graded stretch; check for an occlusion there."
+            yield Caution.at(position, CautionKind.POSSIBLE_OCCLUSION, text, MODERATE)
 
 
-def _blind_stretches(lumen: Lumen, anatomy: Anatomy) -> list[str]:
+def _blind_stretches(lumen: Lumen, anatomy: Anatomy) -> list[tuple[float, float]]:
     unmeasured = np.zeros(len(anatomy.order), bool)
     graded = anatomy.order[anatomy.neck_start : anatomy.neck_end]
     unmeasured[graded] = ~lumen.measured[graded]
     runs = np.flatnonzero(np.diff(np.r_[False, unmeasured, False])).reshape(-1, 2) - (0, 1)
-    return [f"{start:.0f} to {stop:.0f}" for start, stop in lumen.positions[runs] if stop - start >= BLIND_MM]
+    return [(start, stop) for start, stop in lumen.positions[runs].tolist() if stop - start >= BLIND_MM]
 
 
 def _occlusion(lumen: Lumen, anatomy: Anatomy) -> Verdict | None:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..anatomy.landmarks import Anatomy
+from ..model.caution import SERIOUS, Caution, CautionKind
 from ..model.lumen import Lumen
 from ..model.stenosis import MILD_FROM_PERCENT, Finding, Lesion, Stenosis
 from .findings import cautions, obstacle
@@ -34,9 +35,9 @@ def grade_stenosis(lumen: Lumen, narrowest_mm: float | None = None, reference_mm
 
     rows = anatomy.order[[markers.narrowest, markers.reference]]
     tight, wide = (lumen.section(position) for position in lumen.positions[rows])
-    result = Stenosis(lumen, Finding.GRADED, tight, wide, markers=(narrowest_mm, reference_mm))
+    result = Stenosis(lumen, Finding.GRADED, tight, wide, markers=(narrowest_mm, reference_mm), grader=grade_stenosis)
     if verdict := obstacle(lumen, anatomy, markers, None not in result.markers):
-        return replace(result, finding=verdict[0], notes=verdict[1:])
+        return replace(result, finding=verdict[0], cautions=(Caution(CautionKind.NO_GRADE, verdict[1], SERIOUS),))
 
     ratio = tight.least_diameter / wide.least_diameter
     tight_error, wide_error = lumen.diameter_errors[rows]
@@ -50,7 +51,7 @@ def grade_stenosis(lumen: Lumen, narrowest_mm: float | None = None, reference_mm
         may_be_tighter=hidden < ratio - margin,
         area_percent=_percent(tight.area / wide.area),
         lesions=tuple(sorted(_lesions(lumen, anatomy, markers), key=lambda lesion: -lesion.nascet_percent)),
-        notes=tuple(cautions(lumen, anatomy, markers)),
+        cautions=tuple(cautions(lumen, anatomy, markers)),
     )
 
 

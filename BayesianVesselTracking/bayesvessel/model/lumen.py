@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -56,6 +55,29 @@ class Lumen:
     blur: Array  # the scan's Gaussian sigma in its slices and across them, mm
     calcium: Scan | None  # a mask on the scan's grid, cropped; None unless the scan is a CT
     stop_reasons: tuple[StopReason, StopReason]
+
+    @classmethod
+    def empty(cls) -> Lumen:
+        """Of an artery that does not fill."""
+        return cls(
+            positions=np.empty(0),
+            centres=np.empty((0, 3)),
+            axes=np.empty((0, 2, 3)),
+            radii=np.empty((0, SPOKES)),
+            diameter_errors=np.empty(0),
+            confidence=np.empty(0),
+            measured=np.empty(0, bool),
+            in_bone=np.empty(0, bool),
+            blood=np.empty(0),
+            tissue=0.0,
+            blur=np.zeros(2),
+            calcium=None,
+            stop_reasons=(StopReason.LUMEN_ENDS, StopReason.LUMEN_ENDS),
+        )
+
+    @property
+    def is_empty(self) -> bool:
+        return not len(self.positions)
 
     @property
     def outlines(self) -> Array:
@@ -137,22 +159,3 @@ class Lumen:
             "measured": self.measured,
             "in_bone": self.in_bone,
         }
-
-    def to_arrays(self) -> dict[str, Array]:
-        """Everything, as arrays of numbers or text."""
-        arrays = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
-        arrays["stop_reasons"] = np.array([reason.value for reason in self.stop_reasons])
-        del arrays["calcium"]
-        if self.calcium is not None:
-            arrays |= {"calcium_voxels": self.calcium.voxels, "calcium_ijk_to_ras": self.calcium.ijk_to_ras}
-        return arrays
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> Lumen:
-        plain = dict(arrays)
-        calcium = None
-        if "calcium_voxels" in plain:
-            calcium = Scan(plain.pop("calcium_voxels"), plain.pop("calcium_ijk_to_ras"))
-        first, last = (StopReason(str(reason)) for reason in plain.pop("stop_reasons"))
-        tissue = float(plain.pop("tissue"))
-        return cls(tissue=tissue, calcium=calcium, stop_reasons=(first, last), **plain)

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import Enum
 
+from ..errors import InputError
+from .caution import Caution
 from .lumen import Lumen, Section
 
 MILD_FROM_PERCENT = 20.0  # less is within a healthy artery's variation
 CATEGORIES = ((70.0, "severe"), (50.0, "moderate"), (MILD_FROM_PERCENT, "mild"), (0.0, "none"))
+
+MarkerPositions = tuple[float | None, float | None]  # narrowest and reference, mm along the track; None is automatic
+AUTOMATIC: MarkerPositions = (None, None)
 
 SUMMARY_FIELDS = (
     "finding",
@@ -63,9 +69,17 @@ class Stenosis:
     interval: tuple[float, float] | None = None  # 95%
     area_percent: float | None = None
     lesions: tuple[Lesion, ...] = ()  # the worst first
-    notes: tuple[str, ...] = ()
-    markers: tuple[float | None, float | None] = (None, None)  # narrowest and reference, where the user set them
+    cautions: tuple[Caution, ...] = ()
+    markers: MarkerPositions = AUTOMATIC
     may_be_tighter: bool = False  # part of the lesion was not measured, so the percent is a lower bound
+    # What `moved` grades with. Whoever makes or loads a grade hands it in, so that values import no rules.
+    grader: Callable[[Lumen, float | None, float | None], Stenosis] | None = field(
+        default=None, repr=False, metadata={"stored": False}
+    )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(caution.text for caution in self.cautions)
 
     @property
     def category(self) -> str:
@@ -91,9 +105,9 @@ class Stenosis:
 
     def moved(self, narrowest_mm: float | None = None, reference_mm: float | None = None) -> Stenosis:
         """The grade with either marker at another position. A marker that was set before stays set."""
-        from ..measures.grading import grade_stenosis  # it builds values of this module
-
-        return grade_stenosis(
+        if self.grader is None or self.lumen.is_empty:
+            raise InputError("This finding rests on no measured lumen, so it has no markers to move.")
+        return self.grader(
             self.lumen,
             self.markers[0] if narrowest_mm is None else narrowest_mm,
             self.markers[1] if reference_mm is None else reference_mm,

@@ -83,9 +83,14 @@ class Track:
         return float(self.arc_length[polyline.nearest_index(self.points, point)])
 
     def doubtful_stretches(self) -> list[tuple[float, float]]:
-        """From where to where, in mm along the track, it is doubtful."""
+        """From where to where, in mm along the track, it is doubtful. A point counts halfway to its neighbours."""
+        borders = np.r_[0.0, (self.arc_length[1:] + self.arc_length[:-1]) / 2, self.length]
         edges = np.flatnonzero(np.diff(np.r_[False, self.doubtful, False])).reshape(-1, 2)
-        return [(float(self.arc_length[first]), float(self.arc_length[after - 1])) for first, after in edges]
+        return [(start, stop) for start, stop in borders[edges].tolist()]
+
+    @property
+    def doubtful_mm(self) -> float:
+        return float(sum(stop - start for start, stop in self.doubtful_stretches()))
 
     def trimmed(self, start_mm: float = 0.0, stop_mm: float = np.inf) -> Track:
         """The stretch between two arc lengths. The points that stay do not move."""

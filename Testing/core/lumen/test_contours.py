@@ -14,7 +14,6 @@ from scipy.spatial.transform import Rotation
 
 from bayesvessel import InputError, Scan, StopReason, Track
 from bayesvessel.lumen.measure import measure_lumen
-from bayesvessel.model.lumen import Lumen
 from bayesvessel.model.stenosis import Finding
 from bayesvessel.phantom import tube_scan
 from bayesvessel.pipeline import measure_stenosis
@@ -206,11 +205,8 @@ def test_a_track_of_another_scan_and_a_flat_image_are_refused(plain):
         measure_lumen(replace(plain, voxels=plain.voxels[:1]), axis_track())
 
 
-def test_a_lumen_reloads_whole_and_regrades_without_numba(plain):
+def test_a_grade_that_was_sent_to_another_process_regrades_without_numba(plain):
     stenosis = measure_stenosis(plain, axis_track())
-    again = Lumen.from_arrays(stenosis.lumen.to_arrays())
-    assert again.stop_reasons == stenosis.lumen.stop_reasons
-    np.testing.assert_equal(again.to_arrays(), stenosis.lumen.to_arrays())
     program = "import pickle, sys; print(pickle.load(sys.stdin.buffer).moved(3, 20).headline, 'numba' in sys.modules)"
     run = subprocess.run([sys.executable, "-c", program], input=pickle.dumps(stenosis), capture_output=True, check=True)
     assert run.stdout.decode().strip() == f"{stenosis.moved(3, 20).headline} False"

@@ -1,6 +1,7 @@
 import io
 import json
-from dataclasses import fields, is_dataclass
+import zipfile
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,19 +9,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayesvessel import InputError, StopReason
+from bayesvessel import Artery, Caution, CautionKind, Finding, InputError, Lumen, Scan, Stenosis, StopReason
 from bayesvessel.io.result import Result, load_result, result_from_bytes, result_to_bytes, save_result
+from bayesvessel.io.stored import restored, stored
+from bayesvessel.measures.grading import grade_stenosis
+from bayesvessel.model.arrays import Array
 from bayesvessel.phantom import neck_phantom
 from bayesvessel.pipeline import measure_stenosis
+from lumen_phantoms import round_lumen
 from sample_vessels import eventful_track, track_through
 
 SAMPLE = Path(__file__).with_name("result-version-1.npz")
+# Files written by version 0.1.0, with the grades that it gave them. Between them they reach each of its notes.
+GRADES = zipfile.ZipFile(Path(__file__).with_name("grades-version-1.zip"))
+RELEASED = json.loads(GRADES.read("grades.json"))
 
 
 def assert_same(first, second):
     if is_dataclass(first):
-        for field in fields(first):
-            assert_same(getattr(first, field.name), getattr(second, field.name))
+        for each in fields(first):
+            assert_same(getattr(first, each.name), getattr(second, each.name))
     elif isinstance(first, tuple):
         for pair in zip(first, second, strict=True):
             assert_same(*pair)
@@ -65,6 +73,68 @@ def test_version_1_keeps_opening():
     assert result.lumen.least_diameters.min() == pytest.approx(2 * result.track.radii.min(), abs=0.4)
 
 
+@pytest.mark.parametrize("name", RELEASED)
+def test_version_1_keeps_the_grade_that_it_had_also_when_saved_again(name):
+    loaded = result_from_bytes(GRADES.read(name))
+    for stenosis in (loaded.stenosis, result_from_bytes(result_to_bytes(loaded)).stenosis):
+        summary = stenosis.summary()
+        assert {key: summary[key] for key in RELEASED[name]["summary"]} == RELEASED[name]["summary"]
+        assert stenosis.headline == RELEASED[name]["headline"]
+        lesions = [
+            (each.position, each.start, each.stop, each.least_diameter, each.nascet_percent, each.beyond_neck)
+            for each in stenosis.lesions
+        ]
+        np.testing.assert_allclose(lesions, RELEASED[name]["lesions"])
+
+
+def test_a_saved_grade_is_not_computed_again_until_a_marker_moves():
+    todays = grade_stenosis(round_lumen([(0, 5), (30, 5), (35, 2), (40, 5), (90, 5)]), 35, 70)
+    by_other_rules = replace(
+        todays, nascet_percent=12.5, cautions=(Caution(CautionKind.WALL_NOT_SEEN, "A.", 0.3, 1, 2),)
+    )
+    loaded = result_from_bytes(result_to_bytes(Result(track_through([(0, 0, 0), (0, 0, 90)]), stenosis=by_other_rules)))
+    assert (loaded.stenosis.nascet_percent, loaded.stenosis.cautions) == (12.5, by_other_rules.cautions)
+    assert loaded.stenosis.moved(reference_mm=70).nascet_percent == todays.nascet_percent > 50
+
+
+@dataclass(frozen=True)
+class Earlier:
+    name: str
+
+
+@dataclass(frozen=True)
+class Later(Earlier):
+    landmarks: dict[str, float] = field(default_factory=dict)
+    segments: tuple[Earlier, ...] = ()
+    widths: Array | None = None
+
+
+def through_json(value, kind):
+    arrays = {}
+    return restored(kind, json.loads(json.dumps(stored(value, "value", arrays))), arrays)
+
+
+def test_a_new_field_is_stored_and_takes_its_default_in_earlier_files():
+    later = Later("ICA", {"bulb": 3.5}, (Earlier("petrous"),), np.arange(3.0))
+    assert_same(later, through_json(later, Later))
+    assert through_json(Earlier("ICA"), Later) == Later("ICA")
+
+
+def test_an_artery_that_does_not_fill_can_be_stored_and_summed_up():
+    artery = through_json(Artery("left vertebral", None, Stenosis(Lumen.empty(), Finding.OCCLUSION)), Artery)
+    assert (artery.track, artery.stenosis.summary()["finding"]) == (None, "occlusion")
+    with pytest.raises(InputError, match="no markers"):
+        artery.stenosis.moved(3)
+    with pytest.raises(InputError, match="No part of left vertebral fills"):
+        artery.centerline  # noqa: B018
+
+
+def test_a_stored_map_keeps_no_path_of_its_scan():
+    visited = Scan(np.ones((2, 2, 2)), np.eye(4), dicom_files=(Path("Doe^Jane/1.dcm"),))
+    data = result_to_bytes(Result(replace(track_through([(0, 0, 0), (1, 2, 3)]), visited=visited)))
+    assert "Doe" not in str(np.load(io.BytesIO(data))["header"])
+
+
 def test_an_earlier_result_is_not_overwritten_unasked(tmp_path):
     track = track_through([(0, 0, 0), (1, 2, 3)])
     save_result(Result(track, "first"), tmp_path / "result.npz")
@@ -75,7 +145,7 @@ def test_an_earlier_result_is_not_overwritten_unasked(tmp_path):
 
 def test_a_newer_format_asks_for_an_update():
     with pytest.raises(InputError, match=r"bayesvessel 9\.0\. Update"):
-        result_from_bytes(with_header(format_version=2, version="9.0"))
+        result_from_bytes(with_header(format_version=3, version="9.0"))
 
 
 def test_other_files_are_named_as_such(tmp_path):
