@@ -112,6 +112,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/imaging/__init__.py
   bayesvessel/imaging/blending.py
   bayesvessel/imaging/kernels.py
+  bayesvessel/imaging/units.py
   bayesvessel/imaging/vectors.py
   bayesvessel/imaging/voxels.py
   bayesvessel/io/__init__.py
@@ -127,6 +128,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/io/format_1/landmarks.py
   bayesvessel/io/format_1/reading.py
   bayesvessel/io/format_1/sections.py
+  bayesvessel/io/itk_paths.py
   bayesvessel/io/lps.py
   bayesvessel/io/lumen_table.py
   bayesvessel/io/polylines.py
@@ -145,8 +147,10 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/io/read/nifti.py
   bayesvessel/io/read/points.py
   bayesvessel/io/read/scans.py
+  bayesvessel/io/read/text_headers.py
   bayesvessel/io/result.py
   bayesvessel/io/safe_output.py
+  bayesvessel/io/scan_record.py
   bayesvessel/io/stored.py
   bayesvessel/io/summary.py
   bayesvessel/io/surfaces.py

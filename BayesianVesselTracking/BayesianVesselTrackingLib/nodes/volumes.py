@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import slicer
@@ -14,6 +14,8 @@ from scipy import ndimage
 from vtk.util.numpy_support import vtk_to_numpy
 
 from bayesvessel.errors import InputError
+from bayesvessel.io.read.text_headers import recorded_in
+from bayesvessel.io.scan_record import facts_for, record_of
 from bayesvessel.model.arrays import Array
 from bayesvessel.model.scan import Scan
 from bayesvessel.reformat.surface import Source
@@ -52,7 +54,7 @@ def write_scan(volume: Node, scan: Scan) -> None:
 def add_scan(scene: Scene, scan: Scan, name: str) -> Node:
     volume = add_node(scene, "vtkMRMLScalarVolumeNode", scene.GenerateUniqueName(name))
     write_scan(volume, scan)
-    volume.SetAttribute(SCAN_FACTS, json.dumps({"modality": scan.modality, "gaps": np.array(scan.gaps).tolist()}))
+    volume.SetAttribute(SCAN_FACTS, record_of(scan))
     return volume
 
 
@@ -82,15 +84,17 @@ def content_time(volume: Node) -> int:
     return volume.GetImageData().GetMTime() if volume.GetImageData() else 0
 
 
-def _facts(volume: Node) -> tuple[str, tuple[tuple[int, int], ...]]:
-    """The modality and the gaps, where they are known."""
-    if stored := volume.GetAttribute(SCAN_FACTS):
-        facts = json.loads(stored)
-        return facts["modality"], tuple((start, stop) for start, stop in facts["gaps"])
+def facts_of(volume: Node) -> dict[str, Any]:
+    """The `Scan.facts` that are known: from our own record, on the node or in its file, or else from DICOM."""
+    storage = volume.GetStorageNode()
+    if volume.GetAttribute(SCAN_FACTS) is None and storage and storage.GetFileName():
+        volume.SetAttribute(SCAN_FACTS, recorded_in(Path(storage.GetFileName())))  # a saved scene has another file
+    if record := volume.GetAttribute(SCAN_FACTS):
+        return facts_for(Scan(voxels_of(volume), geometry.own_matrix(volume)), record)
     hierarchy = volume.GetScene().GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(volume)
     name = slicer.vtkMRMLSubjectHierarchyConstants.GetDICOMSeriesModalityAttributeName()
-    return (hierarchy.GetItemAttribute(item, name) if item else ""), ()
+    return {"modality": hierarchy.GetItemAttribute(item, name) if item else ""}
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,14 +126,15 @@ class Scans:
     def source(self, volume: Node) -> Source:
         """Do not keep it: it points into the node's memory."""
         voxels, matrix = voxels_of(volume), geometry.world_matrix(volume)
-        return WarpedSource(Scan(voxels, np.eye(4)), self._warp_of(volume)) if matrix is None else Scan(voxels, matrix)
+        if matrix is None:
+            return WarpedSource(Scan(voxels, np.eye(4)), self._warp_of(volume))
+        return Scan(voxels, matrix, **facts_of(volume))
 
     def share(self, volume: Node) -> Steps[SharedScan]:
         voxels, matrix, version = voxels_of(volume), geometry.world_matrix(volume), content_time(volume)
         if not self._has("own", volume, version):
             self._keep("own", volume, version, SharedScan((yield from self._copy(voxels)), np.eye(4)))
-        modality, gaps = _facts(volume)
-        own = replace(self._files["own"][2], modality=modality, gaps=gaps)
+        own = replace(self._files["own"][2], facts=facts_of(volume))
         if matrix is not None:
             return replace(own, ijk_to_ras=matrix)
         placed = (version, geometry.placement(volume))

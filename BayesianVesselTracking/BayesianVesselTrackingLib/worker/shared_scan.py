@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +19,7 @@ from .server import open_scans, report
 class SharedScan:
     file: Path
     ijk_to_ras: Array
-    modality: str = ""
-    gaps: tuple[tuple[int, int], ...] = ()
+    facts: dict[str, Any] = field(default_factory=dict)  # as `Scan.facts` gives them
     dicom_files: tuple[Path, ...] = field(default=(), repr=False)
 
     def open(self) -> Scan:
@@ -30,7 +30,7 @@ class SharedScan:
         return self.with_voxels(open_scans[self.file])
 
     def with_voxels(self, voxels: Array) -> Scan:
-        return Scan(voxels, self.ijk_to_ras, self.modality, gaps=self.gaps, dicom_files=self.dicom_files)
+        return Scan(voxels, self.ijk_to_ras, dicom_files=self.dicom_files, **self.facts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,8 @@ def resample(source: SharedScan, warp: Warp, file: Path) -> SharedScan:
         image.GetPointData().SetScalars(numpy_to_vtk(values.reshape(np.prod(values.shape[:3]), -1)))
         return image
 
-    voxels = source.open().voxels
+    scan = source.open()
+    voxels = scan.voxels
     counts = np.array(warp.source_ijk.shape[2::-1])
     displacements = image_of(warp.source_ijk - lattice(warp.size, counts))
     displacements.SetSpacing(*np.maximum(warp.size - 1, 1) / (counts - 1))
@@ -101,6 +102,15 @@ def resample(source: SharedScan, warp: Warp, file: Path) -> SharedScan:
         reslice.SetOutputExtent(0, columns - 1, 0, rows - 1, k, k)
         reslice.UpdateWholeExtent()
         world[k] = vtk_to_numpy(reslice.GetOutput().GetPointData().GetScalars()).reshape(rows, columns)
-    gap_edges = np.interp(source.gaps, warp.source_ijk[..., 2].mean(axis=(1, 2)), np.linspace(0, slices - 1, counts[2]))
-    gaps = tuple((int(start), int(np.ceil(stop))) for start, stop in gap_edges)
-    return replace(source, file=file, ijk_to_ras=warp.ijk_to_ras, gaps=gaps)
+    return replace(source, file=file, ijk_to_ras=warp.ijk_to_ras, facts=_warped_facts(scan, warp))
+
+
+def _warped_facts(scan: Scan, warp: Warp) -> dict[str, Any]:
+    """Slices that the warp leaves flat keep their record. Slicer warps so to space uneven DICOM slices."""
+    own_k = warp.source_ijk[..., 2]
+    heights, new_k = own_k.mean(axis=(1, 2)), np.linspace(0, warp.size[2] - 1, len(own_k))
+    gaps = [(int(start), int(np.ceil(stop))) for start, stop in np.interp(scan.gaps, heights, new_k)]
+    acquired = None
+    if scan.acquired is not None and np.ptp(own_k, axis=(1, 2)).max() < 0.25 and (np.diff(heights) > 0).all():
+        acquired = np.unique(np.interp(scan.acquired, heights, new_k)).tolist()
+    return scan.facts | {"gaps": gaps, "acquired": acquired}

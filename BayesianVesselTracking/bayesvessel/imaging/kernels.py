@@ -29,7 +29,10 @@ def kernel(function: Callable[..., Any]) -> Any:
     Numba itself watches only the function's own file, and would keep running the old code of its callees.
     """
     function.__qualname__ += f"_{_fingerprint(Path(inspect.getfile(function)).parent):08x}"
-    return njit(cache=True, **_OPTIONS)(function)
+    try:
+        return njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no folder can be written, as in a cluster's container: each process compiles anew
+        return njit(**_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

@@ -57,9 +57,7 @@ def voxels_of(scan: Scan, near: Array) -> Voxels:
         array.dtype.kind == "i",
         array.dtype.str[0] == ">",
     )
-    middle = np.clip(scan.to_ijk(near), 0, scan.size - 1).astype(int)
-    i, j = (slice(max(centre - 36, 0), centre + 37, 9) for centre in middle[:2])
-    return Voxels(memory, layout, slice_trust(array[:, j, i], float(scan.spacing[2])))
+    return Voxels(memory, layout, slice_trust(scan, near))
 
 
 @inlined

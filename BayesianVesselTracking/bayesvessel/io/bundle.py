@@ -102,7 +102,7 @@ def _write_label_maps(scan: Scan, track: Track, stenosis: Stenosis, folder: Path
     write_volume(probability, folder / "tube-probability.nrrd")
     write_labels(tube_labels(probability), labels, folder / "tube-labels.nrrd")
     write_colour_table(labels, folder / "tube-labels.ctbl")
-    write_labels(lumen_labels(scan, stenosis.lumen), LUMEN_LABELS, folder / "lumen.seg.nrrd")
+    write_labels(lumen_labels(scan, stenosis.lumen), LUMEN_LABELS, folder / "lumen.seg.nrrd", scan)
 
 
 def _write_reformats(scan: Scan, track: Track, folder: Path) -> None:

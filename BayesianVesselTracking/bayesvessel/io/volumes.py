@@ -9,13 +9,15 @@ import SimpleITK as sitk
 
 from ..errors import InputError
 from ..model.scan import Scan
+from .itk_paths import itk_path
 from .lps import LPS_TO_RAS
+from .scan_record import NRRD_FIELD, record_of
 
 Label = tuple[int, str, tuple[float, float, float]]  # value, name, and red, green and blue from 0 to 1
 
 
 def write_volume(scan: Scan, path: str | os.PathLike[str], fields: Mapping[str, str] | None = None) -> None:
-    """A compressed `.nrrd` file in LPS, with `fields` in its header."""
+    """A compressed `.nrrd` file in LPS, with the scan's facts and `fields` in its header."""
     if Path(path).suffix != ".nrrd":
         raise InputError(f"Volumes are written as NRRD, so {path} must end in .nrrd.")
     kind = scan.voxels.dtype
@@ -25,14 +27,28 @@ def write_volume(scan: Scan, path: str | os.PathLike[str], fields: Mapping[str, 
     image.SetSpacing(scan.spacing.tolist())
     image.SetDirection((ijk_to_lps[:3, :3] / scan.spacing).ravel().tolist())
     image.SetOrigin(ijk_to_lps[:3, 3].tolist())
+    if scan.facts != Scan(np.zeros((1, 1)), scan.ijk_to_ras).facts:
+        image.SetMetaData(NRRD_FIELD, record_of(scan))
     for key, value in (fields or {}).items():
         image.SetMetaData(key, value)
-    sitk.WriteImage(image, os.fspath(path), useCompression=True, compressionLevel=1, imageIO="NrrdImageIO")
+    sitk.WriteImage(image, itk_path(path), useCompression=True, compressionLevel=1, imageIO="NrrdImageIO")
 
 
-def write_labels(scan: Scan, labels: Sequence[Label], path: str | os.PathLike[str]) -> None:
-    """A label map whose header names and colours its values, as Slicer's segmentations do."""
-    fields = {"Segmentation_ContainedRepresentationNames": "Binary labelmap|"}
+def write_labels(
+    scan: Scan, labels: Sequence[Label], path: str | os.PathLike[str], reference: Scan | None = None
+) -> None:
+    """A label map whose header names and colours its values, as Slicer's segmentations do.
+
+    `reference` is the scan that it was cut from, over all of which Slicer then lets the user paint.
+    """
+    whole = reference or scan
+    geometry = [*whole.ijk_to_ras.ravel(), *(bound for size in whole.size for bound in (0, size - 1))]
+    offset = np.rint(whole.to_ijk(scan.ijk_to_ras[:3, 3])).astype(int)
+    fields = {
+        "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
+        "Segmentation_ConversionParameters": f"Reference image geometry|{''.join(f'{x:.17g};' for x in geometry)}|&",
+        "Segmentation_ReferenceImageExtentOffset": " ".join(map(str, offset)),
+    }
     for index, (value, name, colour) in enumerate(labels):
         segment = {
             "ID": f"Segment_{value}",

@@ -20,11 +20,7 @@ class View:
 
     @classmethod
     def around(cls, scan: Scan, points: Array) -> View:
-        box = scan.crop_around(points, 10.0)
-        columns = box.voxels[:, :: 1 + box.size[1] // 24, :: 1 + box.size[0] // 24]
-        trust, first = np.ones(scan.size[2]), round(scan.to_ijk(box.ijk_to_ras[:3, 3])[2])
-        trust[first : first + len(columns)] = slice_trust(columns, scan.spacing[2])
-        return cls(scan, trust)
+        return cls(scan, slice_trust(scan, points))
 
     def sample(self, planes: Planes, points: Array) -> Array:
         """Intensities at points of shape (n, ..., 2) in the planes; NaN outside the scan and in its gaps."""

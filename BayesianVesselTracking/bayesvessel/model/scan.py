@@ -6,6 +6,7 @@ import itertools
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +15,7 @@ from ..errors import InputError
 from .arrays import Array
 
 VOXEL_SIZE_RANGE_MM = (1e-4, 1e3)
+FACTS = ("modality", "gaps", "slice_thickness", "acquired", "oriented")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,10 @@ class Scan:
     notes: tuple[str, ...] = ()  # what the reader did that a user should know; holds no patient identifier
     gaps: tuple[tuple[int, int], ...] = ()  # half-open ranges of k that were not scanned and hold only filler
     dicom_files: tuple[Path, ...] = field(default=(), repr=False)  # the source series, for a derived export
+    slice_thickness: float | None = None  # of the acquired slices in mm, where the file says
+    acquired: tuple[float, ...] | None = None  # the k of each acquired slice, rising; the rest are interpolated
+    oriented: bool = True  # whether an anatomical space was stated; if not, left and right are unknown
+    file: Path | None = field(default=None, repr=False)  # what it was read from, which no output may replace
 
     def __post_init__(self) -> None:
         voxels = np.asarray(self.voxels)
@@ -37,6 +43,15 @@ class Scan:
             raise InputError(f"Voxels must be real numbers, not {voxels.dtype}.")
         object.__setattr__(self, "voxels", voxels)
         object.__setattr__(self, "ijk_to_ras", _checked_matrix(self.ijk_to_ras))
+        gaps = {(int(start), int(stop)) for start, stop in (*self.gaps, *runs_without_numbers(voxels))}
+        object.__setattr__(self, "gaps", tuple(sorted(gaps)))
+        if self.acquired is not None:
+            object.__setattr__(self, "acquired", _checked_levels(self.acquired))
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What a grid of voxels does not tell, fit for JSON: `Scan(voxels, matrix, **facts)` has it again."""
+        return {name: getattr(self, name) for name in FACTS}
 
     @cached_property
     def ras_to_ijk(self) -> Array:
@@ -74,8 +89,10 @@ class Scan:
         high = np.clip(np.ceil(ijk.max(axis=0) + reach), 0, self.size - 1).astype(int) + 1
         matrix = self.ijk_to_ras.copy()
         matrix[:3, 3] = self.to_ras(low)
-        gaps = tuple((int(a - low[2]), int(b - low[2])) for a, b in self.gaps)
-        return Scan(self.voxels[tuple(map(slice, low[::-1], high[::-1]))], matrix, self.modality, gaps=gaps)
+        facts = self.facts | {"gaps": np.reshape(self.gaps, (-1, 2)) - low[2]}
+        if self.acquired is not None:  # those beyond the box stay: its outer slices may be blended from them
+            facts["acquired"] = np.subtract(self.acquired, low[2])
+        return Scan(self.voxels[tuple(map(slice, low[::-1], high[::-1]))], matrix, **facts)
 
     def sample(self, ras: ArrayLike, outside: float = np.nan) -> Array:
         """Trilinear float32 intensities at world points of shape (..., 3)."""
@@ -89,6 +106,23 @@ class Scan:
         values = ndimage.map_coordinates(voxels, kji, np.float32, order=1, mode="nearest")
         values[((kji < -0.5) | (kji > np.array(voxels.shape)[:, None] - 0.5)).any(axis=0)] = outside
         return values.reshape(np.shape(ras)[:-1])
+
+
+def runs_without_numbers(voxels: Array) -> Array:
+    """Rows of half-open ranges of the slices that are all NaN. Only those whose middle voxel is NaN are read."""
+    if voxels.dtype.kind != "f":
+        return np.empty((0, 2), int)
+    blank = np.isnan(voxels[:, voxels.shape[1] // 2, voxels.shape[2] // 2])
+    for k in np.flatnonzero(blank):
+        blank[k] = np.isnan(voxels[k]).all()
+    return np.flatnonzero(np.diff(np.r_[False, blank, False])).reshape(-1, 2)
+
+
+def _checked_levels(values: ArrayLike) -> tuple[float, ...]:
+    levels = np.asarray(values, float)
+    if levels.ndim != 1 or not levels.size or not np.isfinite(levels).all() or (np.diff(levels) <= 0).any():
+        raise InputError("The acquired slices must be a rising list of positions along k.")
+    return tuple(levels.tolist())
 
 
 def _checked_matrix(values: ArrayLike) -> Array:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..errors import InputError
+from ..imaging.units import require_usable_units
 from ..imaging.voxels import Voxels, values_at
 from ..model.arrays import Array, format_point
 from ..model.scan import Scan
@@ -20,6 +21,7 @@ def require_volume(scan: Scan) -> None:
     if scan.size.min() < 3:
         size = " x ".join(map(str, scan.size))
         raise InputError(f"Tracking needs a volume, and this scan is {size} voxels. For a 2D image, infer a forest.")
+    require_usable_units(scan)
 
 
 def require_inside(scan: Scan, point: Array, name: str) -> None:

@@ -44,7 +44,17 @@ def read_dicom(path: Path, series: str | int | None, progress: Progress) -> Scan
     chosen = [f"Series {stack.name} ({summary(stack)}) is used, of {len(stacks)} found."] if len(stacks) > 1 else []
     sources = tuple(dict.fromkeys(frame.header.path.absolute() for frame in stack.frames))
     notes = (*chosen, *stack.notes, *grid.notes)
-    return Scan(voxels, LPS_TO_RAS @ grid.ijk_to_lps, stack.header.modality, notes, gaps, sources)
+    thickness = float(np.median([frame.thickness for frame in stack.frames]))
+    return Scan(
+        voxels,
+        LPS_TO_RAS @ grid.ijk_to_lps,
+        stack.header.modality,
+        notes,
+        gaps,
+        sources,
+        slice_thickness=thickness if thickness > 0 else None,
+        acquired=tuple(grid.levels),
+    )
 
 
 def _candidates(files: Files, path: Path) -> tuple[list[Path], Header | None]:
