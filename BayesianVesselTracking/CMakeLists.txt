@@ -6,6 +6,7 @@ set(MODULE_PYTHON_SCRIPTS
   BayesianVesselTrackingLib/__init__.py
   BayesianVesselTrackingLib/cohorts.py
   BayesianVesselTrackingLib/engine.py
+  BayesianVesselTrackingLib/exports.py
   BayesianVesselTrackingLib/forests.py
   BayesianVesselTrackingLib/jobs.py
   BayesianVesselTrackingLib/logic.py
@@ -20,6 +21,7 @@ set(MODULE_PYTHON_SCRIPTS
   BayesianVesselTrackingLib/nodes/volumes.py
   BayesianVesselTrackingLib/panel/__init__.py
   BayesianVesselTrackingLib/panel/actions.py
+  BayesianVesselTrackingLib/panel/box.py
   BayesianVesselTrackingLib/panel/cohort.py
   BayesianVesselTrackingLib/panel/correct.py
   BayesianVesselTrackingLib/panel/export.py
@@ -27,7 +29,6 @@ set(MODULE_PYTHON_SCRIPTS
   BayesianVesselTrackingLib/panel/measures.py
   BayesianVesselTrackingLib/panel/panel.py
   BayesianVesselTrackingLib/panel/review.py
-  BayesianVesselTrackingLib/panel/section.py
   BayesianVesselTrackingLib/panel/trace.py
   BayesianVesselTrackingLib/panel/vessel.py
   BayesianVesselTrackingLib/panel/widgets.py
@@ -81,9 +82,10 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/cohort/spreadsheet.py
   bayesvessel/cohort/table.py
   bayesvessel/cohort/work.py
+  bayesvessel/edits.py
+  bayesvessel/embedding.py
   bayesvessel/errors.py
   bayesvessel/forest/__init__.py
-  bayesvessel/forest/branches.py
   bayesvessel/forest/calibre.py
   bayesvessel/forest/chains.py
   bayesvessel/forest/evidence.py
@@ -95,7 +97,6 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/forest/models.py
   bayesvessel/forest/posterior.py
   bayesvessel/forest/preparation.py
-  bayesvessel/forest/result.py
   bayesvessel/forest/ridges.py
   bayesvessel/forest/sample.py
   bayesvessel/forest/sampler/__init__.py
@@ -108,7 +109,6 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/forest/settings.py
   bayesvessel/forest/start.py
   bayesvessel/forest/survey.py
-  bayesvessel/forest/topology.py
   bayesvessel/imaging/__init__.py
   bayesvessel/imaging/blending.py
   bayesvessel/imaging/kernels.py
@@ -117,7 +117,6 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/imaging/voxels.py
   bayesvessel/io/__init__.py
   bayesvessel/io/archive.py
-  bayesvessel/io/bundle.py
   bayesvessel/io/curves.py
   bayesvessel/io/derived_series.py
   bayesvessel/io/dicom_export.py
@@ -155,6 +154,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/io/summary.py
   bayesvessel/io/surfaces.py
   bayesvessel/io/volumes.py
+  bayesvessel/lazy.py
   bayesvessel/lumen/__init__.py
   bayesvessel/lumen/appearance.py
   bayesvessel/lumen/blooming.py
@@ -177,13 +177,18 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/model/__init__.py
   bayesvessel/model/arrays.py
   bayesvessel/model/artery.py
+  bayesvessel/model/branches.py
   bayesvessel/model/caution.py
+  bayesvessel/model/forest.py
   bayesvessel/model/lumen.py
   bayesvessel/model/polyline.py
   bayesvessel/model/scan.py
   bayesvessel/model/settings.py
+  bayesvessel/model/shape.py
   bayesvessel/model/stenosis.py
+  bayesvessel/model/topology.py
   bayesvessel/model/track.py
+  bayesvessel/outputs.py
   bayesvessel/phantom.py
   bayesvessel/pictures/__init__.py
   bayesvessel/pictures/cpr.py
@@ -193,6 +198,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/pictures/sheet.py
   bayesvessel/pictures/stenosis.py
   bayesvessel/pipeline.py
+  bayesvessel/presets.py
   bayesvessel/progress.py
   bayesvessel/reformat/__init__.py
   bayesvessel/reformat/curved.py
@@ -229,9 +235,13 @@ set(MODULE_PYTHON_SCRIPTS
 
 set(MODULE_PYTHON_RESOURCES
   Resources/Icons/BayesianVesselTracking.png
+  bayesvessel/__init__.pyi
   bayesvessel/cohort/review.css
   bayesvessel/cohort/review.js
+  bayesvessel/embedding.pyi
   bayesvessel/py.typed
+  bayesvessel/report/templates/vessel.css
+  bayesvessel/report/templates/vessel.html
   )
 
 slicerMacroBuildScriptedModule(

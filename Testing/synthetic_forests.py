@@ -7,8 +7,8 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from bayesvessel import Scan
-from bayesvessel.forest import topology
 from bayesvessel.forest.posterior import has_edges
+from bayesvessel.model import topology
 from bayesvessel.model.polyline import unit
 
 STEP = 4.0

@@ -14,8 +14,8 @@ from scipy.spatial import KDTree
 from skimage.morphology import skeletonize
 
 import bayesvessel as bv
-from bayesvessel.forest import topology
 from bayesvessel.forest.inference import warm_up
+from bayesvessel.model import topology
 
 TOLERANCE = 2 / 565  # of the image's width
 CERTAINTIES = {"below 0.5": (0, 0.5), "0.5 to 0.9": (0.5, 0.9), "0.9 or more": (0.9, 2)}

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesvessel.cohort.saved import Cohort, Entry, open_cohort
-from bayesvessel.errors import InputError
-from bayesvessel.model.scan import Scan
-from bayesvessel.reformat import display_window
+from bayesvessel import Cohort, Entry, InputError, Scan, open_cohort
+from bayesvessel.embedding import display_window
 
+from .engine import Engine, Part
 from .forests import Forests
 from .jobs import operation
 from .nodes import geometry
@@ -36,7 +35,11 @@ class Case(NamedTuple):
     forest: SceneForest | None = None
 
 
-class Cohorts(Tracing, Forests):
+class Cohorts(Part):
+    def __init__(self, engine: Engine, tracing: Tracing, forests: Forests) -> None:
+        super().__init__(engine)
+        self.tracing, self.forests = tracing, forests
+
     @operation("Opening the case")
     def open_case(
         self, cohort: Cohort, entry: Entry, scans_folder: str | os.PathLike[str] | None = None
@@ -60,9 +63,9 @@ class Cohorts(Tracing, Forests):
             _check_in_place(volume)
             if result is not None:
                 shared = yield from self.scans.share(volume)
-                findings = yield from self.worker.call(tasks.examine, shared, result.track, result.lumen, False)
+                drawn = yield from self.worker.call(tasks.reopen, shared, result)
                 _check_in_place(volume)
-                vessel = self.add_vessel(volume, findings, entry.name, result.stenosis_markers)
+                vessel = self.tracing.add_vessel(volume, drawn, entry.name)
                 _link(vessel, cohort, entry)
                 self.review.scan_views.centre_on(
                     result.track.points[0] if self.review.point is None else self.review.point, 150
@@ -77,8 +80,10 @@ class Cohorts(Tracing, Forests):
         self.review.scan_views.frame(volume)
         if forest is None:
             return Case(volume)
-        shown = [record for record in self.forests if record.volume is volume]
-        return Case(volume, forest=shown[0] if shown else self.add_forest(volume, forest, tasks.forest_archive(forest)))
+        shown = [record for record in self.forests.forests if record.volume is volume]
+        return Case(
+            volume, forest=shown[0] if shown else self.forests.add_forest(volume, forest, tasks.forest_archive(forest))
+        )
 
     @operation("Saving the correction")
     def save_correction(self, vessel: Vessel, cohort: Cohort | None = None, entry: Entry | None = None) -> Steps[Path]:
@@ -88,12 +93,12 @@ class Cohorts(Tracing, Forests):
                 raise InputError(f"{vessel.name} was not opened from a cohort. Open the case that it belongs to.")
             cohort = open_cohort(link[0])
             entry = cohort.entry(link[1])
-        track = yield from self.current_track(vessel)
+        artery = yield from self.tracing.current(vessel)
         if vessel.volume is None or vessel.volume is not self._volume_of_case(cohort, entry):
             raise InputError(f"{vessel.name} was traced on another scan than this case's.")
         _check_in_place(vessel.volume)
         scan = Scan(voxels_of(vessel.volume), geometry.own_matrix(vessel.volume))
-        path = cohort.save_correction(entry, scan, track, vessel.measured.markers)
+        path = cohort.save_correction(entry, scan, artery.centerline, vessel.markers, artery.stenosis)
         if (replaced := self.vessel_of_case(cohort, entry)) is not None:
             replaced.set("case", None)
         _link(vessel, cohort, entry)
@@ -102,20 +107,24 @@ class Cohorts(Tracing, Forests):
 
     def vessel_of_case(self, cohort: Cohort, entry: Entry) -> Vessel | None:
         link = [str(cohort.folder), entry.key]
-        return next((vessel for vessel in self.vessels if vessel.get("case") == link and vessel.volume), None)
+        return next((vessel for vessel in self.tracing.vessels if vessel.get("case") == link and vessel.volume), None)
 
     def other_scans(self, cohort: Cohort, entry: Entry) -> list[Node]:
         """The scans that were opened for other cases. A review of many cases cannot keep them all in memory."""
         return [volume for volume in self._cohort_scans() if _stored(volume)[0] != _scan_key(cohort, entry)]
 
     def unsaved_on(self, volume: Node) -> list[Vessel]:
-        return [vessel for vessel in self.vessels if vessel.volume is volume and vessel.get("saved") != _state(vessel)]
+        return [
+            vessel
+            for vessel in self.tracing.vessels
+            if vessel.volume is volume and vessel.get("saved") != _state(vessel)
+        ]
 
     def remove_scan(self, volume: Node) -> None:
         """Take a volume out of the scene, with its vessels and forests."""
         if self.review.volume is volume:
             self.review.close()
-        for record in (*self.vessels, *self.forests):
+        for record in (*self.tracing.vessels, *self.forests.forests):
             if record.volume is volume:
                 record.remove()
         remove_node(self.scene, volume)
@@ -138,7 +147,7 @@ def _scan_key(cohort: Cohort, entry: Entry) -> list[str]:
 
 
 def _state(vessel: Vessel) -> list[object]:
-    return [vessel.revision, list(vessel.measured.markers), vessel.is_current]
+    return [vessel.revision, list(vessel.markers), vessel.is_current]
 
 
 def _link(vessel: Vessel, cohort: Cohort, entry: Entry) -> None:

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import shutil
-import time
-from typing import Any
 
-from bayesvessel.errors import InputError
+from bayesvessel import InputError
 
-from .jobs import POLL_EVERY_S, Job, Jobs, operation
+from .jobs import Jobs, operation
 from .nodes.scene import Scene, Signal
 from .nodes.volumes import Scans
 from .views.review import Review
@@ -26,42 +24,9 @@ class Engine:
         self.review = Review(scene, self.scans)
         self.changed = Signal()  # a vessel or a forest has come, gone or changed
 
-    @property
-    def busy(self) -> bool:
-        return self.jobs.current is not None
-
-    def poll(self) -> None:
-        """Advance the running job and catch up with the scene. It never waits; the panel calls it from a timer."""
-        if self.scene.IsBatchProcessing():
-            return
-        self.review.poll()
-        self.jobs.step()
-        if not self.busy:
-            self.scans.tidy()
-            self.catch_up()
-
-    def catch_up(self) -> None:
-        """Start whatever the scene's changes call for. Each part of the logic adds its own."""
-
-    def wait(self) -> None:
-        """Finish all jobs, and measure every vessel that was edited. Raises the first error among them."""
-        seen: list[Job[Any]] = []
-        while True:
-            if self.jobs.current is not None and self.jobs.current not in seen:
-                seen.append(self.jobs.current)
-            self.poll()
-            if not self.busy:
-                break
-            time.sleep(POLL_EVERY_S)
-        for job in seen:
-            job.result()
-
-    def cancel(self) -> None:
-        self.jobs.cancel()
-
     def warm_up(self) -> None:
         """Start the worker and let it load its kernels, so that the first click does not wait for that."""
-        if not (self.worker.alive or self.busy or packages.missing(packages.FOR_KERNELS)):
+        if not (self.worker.alive or self.jobs.current or packages.missing(packages.FOR_KERNELS)):
             self.worker.send(tasks.warm_up)
 
     @operation("Installing Numba")
@@ -81,8 +46,10 @@ class Engine:
             self.worker.stop()
             shutil.rmtree(staging, ignore_errors=True)
 
-    def close(self) -> None:
-        """End the worker and delete its files. The results stay in the scene."""
-        self.cancel()
-        self.review.close()
-        self.worker.close()
+
+class Part:
+    """One topic of the logic. All parts share one engine."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.scene, self.worker, self.jobs = engine.scene, engine.worker, engine.jobs
+        self.scans, self.review, self.changed = engine.scans, engine.review, engine.changed

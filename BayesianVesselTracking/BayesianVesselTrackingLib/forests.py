@@ -6,25 +6,23 @@ import os
 
 from numpy.typing import ArrayLike
 
-from bayesvessel.errors import InputError
-from bayesvessel.forest.result import Forest
-from bayesvessel.forest.settings import ForestSettings
-from bayesvessel.io.safe_output import output_folder
+from bayesvessel import Forest, ForestSettings, InputError
+from bayesvessel.embedding import output_folder
 
-from .engine import Engine
+from .engine import Engine, Part
 from .jobs import operation
 from .nodes.curve import set_up_curve
 from .nodes.forest import SceneForest, region_mask
 from .nodes.geometry import set_control_points
 from .nodes.record import FORMAT, check_unchanged, scan_version
-from .nodes.scene import Node, Scene, add_node
+from .nodes.scene import Node, add_node
 from .worker import packages, tasks
 from .worker.client import Steps
 
 
-class Forests(Engine):
-    def __init__(self, scene: Scene) -> None:
-        super().__init__(scene)
+class Forests(Part):
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
         self._forests: dict[Node, SceneForest] = {}
 
     @property
@@ -82,7 +80,6 @@ class Forests(Engine):
             yield from self.worker.call(tasks.export_forest, shared, forest, staging.absolute())
 
     def catch_up(self) -> None:
-        super().catch_up()
         known = len(self._forests)
         changes = [record.notice_changes() for record in self.forests]
         gone = [state for state, record in self._forests.items() if not record.exists]

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol
 
-from bayesvessel.errors import Cancelled
+from bayesvessel import Cancelled
 
 from .nodes.scene import Node, Scene, Signal, is_in
 from .worker.client import Result, Steps

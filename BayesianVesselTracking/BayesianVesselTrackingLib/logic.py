@@ -2,35 +2,69 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable
-from dataclasses import replace
-from pathlib import Path
+import time
+from typing import Any
 
-import slicer
-
-from bayesvessel.errors import InputError
-from bayesvessel.io.safe_output import output_folder
-from bayesvessel.model.arrays import Array
-from bayesvessel.reformat import display_window
+from bayesvessel.embedding import Array, display_window
 
 from .cohorts import Cohorts
-from .jobs import operation
-from .nodes.scene import Node
+from .engine import Engine
+from .exports import Exports
+from .forests import Forests
+from .jobs import POLL_EVERY_S, Job, operation
+from .nodes.forest import SceneForest
+from .nodes.scene import Node, Scene
 from .nodes.vessel import Vessel
 from .nodes.volumes import add_scan, set_window
-from .worker import packages, tasks
+from .tracing import Tracing
+from .worker import tasks
 from .worker.client import Steps
 
-Folder = str | os.PathLike[str]
 
-
-class Logic(Cohorts):
+class Logic:
     """Works on any MRML scene, with no Qt. Points are world RAS millimetres.
 
     An operation such as `track` waits for its result. `logic.track.start(...)` returns a job instead,
     which `poll` advances and `cancel` stops.
     """
+
+    def __init__(self, scene: Scene) -> None:
+        engine = Engine(scene)
+        self._tracing = tracing = Tracing(engine)
+        self._forests = forests = Forests(engine)
+        self.cohorts = cohorts = Cohorts(engine, tracing, forests)
+        exports = Exports(engine, tracing)
+
+        self.scene, self.worker, self.jobs = scene, engine.worker, engine.jobs
+        self.scans, self.review, self.changed = engine.scans, engine.review, engine.changed
+        self.warm_up, self.install_packages = engine.warm_up, engine.install_packages
+
+        self.track, self.measure_curve, self.measure = tracing.track, tracing.measure_curve, tracing.measure
+        self.add_via, self.extend, self.end_at = tracing.add_via, tracing.extend, tracing.end_at
+        self.trim, self.switch_branch = tracing.trim, tracing.switch_branch
+        self.undo, self.redo = tracing.undo, tracing.redo
+        self.probability_map, self.vessel_of = tracing.probability_map, tracing.vessel_of
+        self.infer_forest, self.forest_path = forests.infer_forest, forests.forest_path
+        self.export, self.export_dicom, self.export_forest = exports.export, exports.export_dicom, forests.export_forest
+        self.open_case, self.save_correction = cohorts.open_case, cohorts.save_correction
+
+    @property
+    def vessels(self) -> list[Vessel]:
+        """Every vessel in the scene, whichever logic traced it, and also after the scene was reloaded."""
+        return self._tracing.vessels
+
+    @property
+    def unreadable(self) -> list[str]:
+        """Why some vessels of the scene are not among `vessels`. Their nodes are left as they are."""
+        return self._tracing.unreadable
+
+    @property
+    def forests(self) -> list[SceneForest]:
+        return self._forests.forests
+
+    @property
+    def busy(self) -> bool:
+        return self.jobs.current is not None
 
     @operation("Loading the demo")
     def load_demo(self) -> Steps[tuple[Node, Array]]:
@@ -43,35 +77,36 @@ class Logic(Cohorts):
         self.review.scan_views.centre_on(click, width=100)
         return volume, click
 
-    @operation("Exporting")
-    def export(self, vessel: Vessel, folder: Folder, overwrite: bool = False) -> Steps[None]:
-        """Write the files of `bayesvessel track`, the report among them, with the markers as they are set."""
-        packages.require(packages.FOR_PICTURES)
-        with output_folder(folder, overwrite) as staging:
-            track = yield from self.current_track(vessel)
-            stenosis, shared = vessel.stenosis, (yield from self.scans.share(vessel.volume))
-            yield from self.worker.call(tasks.export, shared, track, stenosis, staging.absolute(), vessel.name)
+    def poll(self) -> None:
+        """Advance the running job and catch up with the scene. It never waits; the panel calls it from a timer."""
+        if self.scene.IsBatchProcessing():
+            return
+        self.review.poll()
+        self.jobs.step()
+        if not self.busy:
+            self.scans.tidy()
+            self._forests.catch_up()
+            self._tracing.catch_up()
 
-    @operation("Exporting DICOM")
-    def export_dicom(
-        self, vessel: Vessel, folder: Folder, overwrite: bool = False, source_files: Iterable[Folder] | None = None
-    ) -> Steps[None]:
-        """Write CPRs and sections as series of the scan's study. Its files are by default the DICOM database's."""
-        packages.require(packages.FOR_DICOM)
-        with output_folder(folder, overwrite) as staging:
-            track = yield from self.current_track(vessel)
-            shared = yield from self.scans.share(vessel.volume)
-            files = _database_files(vessel.volume) if source_files is None else source_files
-            shared = replace(shared, dicom_files=tuple(Path(file).absolute() for file in files))
-            yield from self.worker.call(tasks.export_dicom, shared, track, staging.absolute(), vessel.name)
+    def wait(self) -> None:
+        """Finish all jobs, and measure every vessel that was edited. Raises the first error among them."""
+        seen: list[Job[Any]] = []
+        while True:
+            if self.jobs.current is not None and self.jobs.current not in seen:
+                seen.append(self.jobs.current)
+            self.poll()
+            if not self.busy:
+                break
+            time.sleep(POLL_EVERY_S)
+        for job in seen:
+            job.result()
 
+    def cancel(self) -> None:
+        self.jobs.cancel()
 
-def _database_files(volume: Node) -> list[str]:
-    uids = (volume.GetAttribute("DICOM.instanceUIDs") or "").split()
-    if not uids:
-        raise InputError("A DICOM export joins the scan's study, so the scan must be loaded through the DICOM module.")
-    database = getattr(slicer, "dicomDatabase", None)
-    files = [database.fileForInstance(uid) for uid in uids] if database is not None and database.isOpen else [""]
-    if not all(files):
-        raise InputError("The scan's series is not in the DICOM database. Import it there again, then export.")
-    return files
+    def close(self) -> None:
+        """End the worker and delete its files. The results stay in the scene."""
+        self._tracing.close()
+        self.cancel()
+        self.review.close()
+        self.worker.close()

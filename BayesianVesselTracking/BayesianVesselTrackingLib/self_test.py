@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesvessel.phantom import neck_phantom
+from bayesvessel import neck_phantom
 
 from .logic import Logic
 from .nodes.geometry import control_points

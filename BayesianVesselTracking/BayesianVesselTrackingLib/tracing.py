@@ -10,37 +10,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesvessel.errors import InputError
-from bayesvessel.model import polyline
-from bayesvessel.model.arrays import as_point
-from bayesvessel.model.lumen import Lumen
-from bayesvessel.model.track import POINT_SPACING_MM, Track
-from bayesvessel.tracking.settings import TrackSettings
+from bayesvessel import Artery, InputError, TrackSettings, edits
+from bayesvessel.embedding import POINT_SPACING_MM, as_point, polyline
 
-from .engine import Engine
+from .engine import Engine, Part
 from .jobs import operation
 from .nodes import geometry, vessel_parts
 from .nodes.curve import curve_points
 from .nodes.record import Outdated, check_unchanged, scan_version
-from .nodes.scene import Node, Scene, is_in
-from .nodes.vessel import Markers, Snapshot, Vessel
+from .nodes.scene import Node, is_in
+from .nodes.vessel import Vessel
 from .worker import packages, tasks
-from .worker.client import Steps
-from .worker.shared_scan import SharedScan
+from .worker.client import Result, Steps
+from .worker.tasks import DrawnArtery
 
 MOST_UNDO_STEPS = 50
 
 
-class Tracing(Engine):
-    def __init__(self, scene: Scene) -> None:
-        super().__init__(scene)
+class Tracing(Part):
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
         self._vessels: dict[Node, Vessel] = {}
         self._unreadable: dict[Node, str] = {}
         self._tried: dict[Vessel, object] = {}  # an edit that failed to measure is not tried again by itself
 
     @property
     def vessels(self) -> list[Vessel]:
-        """Every vessel in the scene, whichever logic traced it, and also after the scene was reloaded."""
         states = Vessel.states_in(self.scene)
         for state in states:
             if state not in self._vessels and state not in self._unreadable and state.GetNodeReference("curve"):
@@ -54,7 +49,6 @@ class Tracing(Engine):
 
     @property
     def unreadable(self) -> list[str]:
-        """Why some vessels of the scene are not among `vessels`. Their nodes are left as they are."""
         return [reason for state, reason in self._unreadable.items() if is_in(self.scene, state)]
 
     def vessel_of(self, curve: Node) -> Vessel | None:
@@ -75,7 +69,7 @@ class Tracing(Engine):
         options = {"direction": direction, "via": via, "end": end, "settings": settings}
         seed = as_point(seed, "The seed")
         packages.require(packages.FOR_KERNELS)
-        return (yield from self._add(volume, lambda shared: self.worker.call(tasks.trace, shared, seed, options), name))
+        return (yield from self._add(volume, name, tasks.trace, seed, options))
 
     @operation("Measuring")
     def measure_curve(self, curve: Node, volume: Node, name: str | None = None) -> Steps[Vessel]:
@@ -84,48 +78,33 @@ class Tracing(Engine):
         if len(points) < 2 or polyline.arc_length(points)[-1] == 0:
             raise InputError("The curve needs at least two different points.")
         packages.require(packages.FOR_KERNELS)
-        fit = self._correction("fit_curve", polyline.resample(points, POINT_SPACING_MM))
-        return (yield from self._add(volume, fit, name or f"{curve.GetName()} measured"))
+        points, name = polyline.resample(points, POINT_SPACING_MM), name or f"{curve.GetName()} measured"
+        return (yield from self._add(volume, name, tasks.measure_curve, points))
 
     @operation("Rerouting")
     def add_via(self, vessel: Vessel, point: ArrayLike) -> Steps[None]:
         """Reroute the vessel through a world point."""
-        track = yield from self.current_track(vessel)
-        yield from self._change(vessel, self._correction("add_via", track, as_point(point, "The via point")))
+        yield from self._correct(vessel, edits.add_via, as_point(point, "The via point"))
 
     @operation("Extending")
     def extend(self, vessel: Vessel, end: int, to: ArrayLike | None = None) -> Steps[None]:
         """Go on from the first (0) or last (-1) point: to a world point, or as far as the vessel leads."""
-        track = yield from self.current_track(vessel)
-        target = None if to is None else as_point(to, "The end point")
-        yield from self._change(vessel, self._correction("extend", track, end, target))
+        yield from self._correct(vessel, edits.extend, end, None if to is None else as_point(to, "The end point"))
 
     @operation("Moving the end")
     def end_at(self, vessel: Vessel, point: ArrayLike) -> Steps[None]:
         """Make a world point the vessel's end: by trimming if the vessel passes it, or else by extending to it."""
-        track, point = (yield from self.current_track(vessel)), as_point(point, "The end point")
-        index = polyline.nearest_index(track.points, point)
-        passes = np.linalg.norm(track.points[index] - point) <= track.radii[index] + POINT_SPACING_MM
-        if not (passes and 0 < index < len(track.points) - 1):
-            nearer = -int(np.argmin(np.linalg.norm(track.points[[0, -1]] - point, axis=1)))
-            yield from self.extend.steps(vessel, nearer, point)
-            return
-        kept = len(track.points) // 2 if track.seed is None else polyline.nearest_index(track.points, track.seed)
-        at = float(track.arc_length[index])
-        yield from self.trim.steps(vessel, *((0, at) if index > kept else (at, np.inf)))
+        yield from self._correct(vessel, edits.end_at, as_point(point, "The end point"))
 
     @operation("Trimming")
     def trim(self, vessel: Vessel, start_mm: float = 0.0, stop_mm: float = np.inf) -> Steps[None]:
         """Keep the stretch between two distances along the vessel."""
-        track = yield from self.current_track(vessel)
-        if (shorter := track.trimmed(start_mm, stop_mm)) is not track:
-            yield from self._change(vessel, given(shorter))
+        yield from self._correct(vessel, edits.trim, start_mm, stop_mm)
 
     @operation("Switching branch")
     def switch_branch(self, vessel: Vessel, index: int = 0) -> Steps[None]:
         """Take one of `vessel.track.alternatives`."""
-        track = yield from self.current_track(vessel)
-        yield from self._change(vessel, given(track.switch_branch(index)))
+        yield from self._correct(vessel, edits.switch_branch, index)
 
     @operation("Measuring")
     def measure(self, vessel: Vessel) -> Steps[None]:
@@ -143,32 +122,30 @@ class Tracing(Engine):
         if vessel.scan_change()[0]:
             raise InputError("The scan has changed, so earlier versions of this vessel no longer fit it.")
         if not vessel.is_current:
-            yield from self._restore(vessel, vessel.measured)
+            vessel.show((yield from self._redrawn(vessel, vessel.measured)))
         else:
             yield from self._step_through(vessel, vessel.earlier, vessel.later, "undo")
 
     @operation("Redoing")
     def redo(self, vessel: Vessel) -> Steps[None]:
-        yield from self.current_track(vessel)
+        yield from self.current(vessel)
         yield from self._step_through(vessel, vessel.later, vessel.earlier, "redo")
 
     @operation("Making the probability map")
     def probability_map(self, vessel: Vessel) -> Steps[Node]:
         """The tube probability as a scalar volume, which from then on follows corrections too."""
-        track = yield from self.current_track(vessel)
+        artery = yield from self.current(vessel)
         before = _version(vessel)
-        probability = yield from self.worker.call(
-            tasks.probability_of, (yield from self.scans.share(vessel.volume)), track
-        )
+        shared = yield from self.scans.share(vessel.volume)
+        probability = yield from self.worker.call(tasks.probability_of, shared, artery.centerline)
         check_unchanged(before, _version(vessel))
         return vessel_parts.show_probability(vessel, probability)
 
-    def current_track(self, vessel: Vessel) -> Steps[Track]:
+    def current(self, vessel: Vessel) -> Steps[Artery]:
         yield from self.measure.steps(vessel)
-        return vessel.measured.track
+        return vessel.measured
 
     def catch_up(self) -> None:
-        super().catch_up()
         known = len(self._vessels) + len(self._unreadable)
         for vessel in self.vessels:
             vessel.notice_changes()
@@ -188,80 +165,73 @@ class Tracing(Engine):
     def close(self) -> None:
         while self._vessels:
             self._vessels.popitem()[1].edits.close()
-        super().close()
 
-    def _correction(self, name: str, *arguments: Any) -> Callable[[SharedScan], Steps[Track]]:
-        return lambda shared: self.worker.call(tasks.correct, shared, name, *arguments)
-
-    def _add(self, volume: Node, find: Callable[[SharedScan], Steps[Track]], name: str | None) -> Steps[Vessel]:
-        shared = yield from self.scans.share(volume)
-        before = scan_version(volume)
-        findings = yield from self.worker.call(tasks.examine, shared, (yield from find(shared)), None, False)
-        check_unchanged(before, scan_version(volume))
-        return self.add_vessel(volume, findings, name)
-
-    def add_vessel(
-        self, volume: Node, findings: tasks.Findings, name: str | None, markers: Markers = (None, None)
-    ) -> Vessel:
+    def add_vessel(self, volume: Node, drawn: DrawnArtery, name: str | None) -> Vessel:
         taken = {vessel.name for vessel in self.vessels}
         name = name or next(name for number in itertools.count(1) if (name := f"Vessel {number}") not in taken)
         vessel = Vessel.create(volume, name, self._on_vessel_changed)
         self._vessels[vessel.state] = vessel
-        vessel.show(findings, markers)
+        vessel.show(drawn)
         self.review.show_vessel(vessel)
         return vessel
 
-    def _examined(
-        self, vessel: Vessel, find: Callable[[SharedScan], Steps[Track]], lumen: Lumen | None = None
-    ) -> Steps[tasks.Findings]:
+    def _add(self, volume: Node, name: str | None, task: Callable[..., DrawnArtery], *arguments: Any) -> Steps[Vessel]:
+        shared = yield from self.scans.share(volume)
+        before = scan_version(volume)
+        drawn = yield from self.worker.call(task, shared, *arguments)
+        check_unchanged(before, scan_version(volume))
+        return self.add_vessel(volume, drawn, name)
+
+    def _correct(self, vessel: Vessel, edit: Callable[..., Artery], *arguments: Any) -> Steps[None]:
+        yield from self.current(vessel)
+        yield from self._change(vessel, edit, *arguments)
+
+    def _change(self, vessel: Vessel, edit: Callable[..., Artery], *arguments: Any) -> Steps[None]:
+        """Apply one of `bayesvessel.edits` to the vessel as it was last measured."""
+        packages.require(packages.FOR_KERNELS)
+        markers = None
+        while markers != vessel.markers:  # the user can move them while the worker is busy
+            markers = vessel.markers
+            drawn = yield from self._from_worker(vessel, tasks.correct, edit, vessel.measured, *arguments)
+        if drawn is not None:
+            vessel.earlier, vessel.later = [*vessel.earlier, vessel.measured][-MOST_UNDO_STEPS:], []
+            vessel.show(drawn)
+
+    def _redrawn(self, vessel: Vessel, artery: Artery) -> Steps[DrawnArtery]:
+        return self._from_worker(vessel, tasks.draw, artery)
+
+    def _from_worker(self, vessel: Vessel, task: Callable[..., Result], *arguments: Any) -> Steps[Result]:
+        """The task's result, unless the curve or the scan changes meanwhile."""
         before, with_probability = _version(vessel), vessel.part(vessel_parts.PROBABILITY) is not None
         shared = yield from self.scans.share(vessel.volume)
-        findings = yield from self.worker.call(
-            tasks.examine, shared, (yield from find(shared)), lumen, with_probability
-        )
+        result = yield from self.worker.call(task, shared, with_probability, *arguments)
         while vessel.edits.dragging:
             yield
         check_unchanged(before, _version(vessel))
         self._tried.pop(vessel, None)
-        return findings
-
-    def _change(self, vessel: Vessel, find: Callable[[SharedScan], Steps[Track]]) -> Steps[None]:
-        packages.require(packages.FOR_KERNELS)
-        findings = yield from self._examined(vessel, find)
-        vessel.earlier, vessel.later = [*vessel.earlier, vessel.measured][-MOST_UNDO_STEPS:], []
-        vessel.show(findings, vessel.markers_on(findings.track))
+        return result
 
     def _measure_again(self, vessel: Vessel) -> Steps[None]:
-        points, earlier = geometry.control_points(vessel.curve), vessel.measured
+        points = geometry.control_points(vessel.curve)
         if vessel.scan_change()[0]:
-            yield from self._change(vessel, lambda shared: self.worker.call(tasks.refit, shared, points, earlier.track))
+            yield from self._change(vessel, edits.follow_scan, points)
             vessel.earlier, vessel.later = [], []  # they were measured on the scan as it was
         elif vessel.is_edited:
-            yield from self._change(vessel, self._correction("fit_curve", points, earlier.track))
+            yield from self._change(vessel, edits.follow_curve, points)
         else:
-            yield from self._restore(vessel, earlier)
+            vessel.show((yield from self._redrawn(vessel, vessel.measured)))
 
-    def _restore(self, vessel: Vessel, snapshot: Snapshot) -> Steps[None]:
-        vessel.show((yield from self._examined(vessel, given(snapshot.track), snapshot.lumen)), snapshot.markers)
-
-    def _step_through(self, vessel: Vessel, source: list[Snapshot], target: list[Snapshot], verb: str) -> Steps[None]:
+    def _step_through(self, vessel: Vessel, source: list[Artery], target: list[Artery], verb: str) -> Steps[None]:
         if not source:
             raise InputError(f"There is nothing to {verb} for {vessel.name}.")
-        findings = yield from self._examined(vessel, given(source[-1].track), source[-1].lumen)
+        drawn = yield from self._redrawn(vessel, source[-1])
+        source.pop()
         target.append(vessel.measured)
-        vessel.show(findings, source.pop().markers)
+        vessel.show(drawn)
 
     def _on_vessel_changed(self) -> None:
         self.review.refresh()
         self.changed.emit()
-
-
-def given(track: Track) -> Callable[[SharedScan], Steps[Track]]:
-    def steps(shared: SharedScan) -> Steps[Track]:
-        yield from ()
-        return track
-
-    return steps
 
 
 def _version(vessel: Vessel) -> object:

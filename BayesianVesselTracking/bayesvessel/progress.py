@@ -6,3 +6,8 @@ Progress = Callable[[float, str], object]
 
 def no_progress(share: float, stage: str) -> None:
     """The callback for callers who do not watch."""
+
+
+def part(progress: Progress, start: float, stop: float) -> Progress:
+    """The callback for one step, which fills the bar from `start` to `stop`."""
+    return lambda share, stage: progress(start + share * (stop - start), stage)

@@ -49,7 +49,7 @@ def test_corrections_saved_in_the_panel_reach_the_table(app, study):
     app.settle()
     (vessel,) = panel.logic.vessels
     assert vessel.name == "Left ICA" and not app.questions
-    assert panel.trace.volume.currentNode() is vessel.volume and len(panel.logic._cohort_scans()) == 1
+    assert panel.trace.volume.currentNode() is vessel.volume and len(panel.logic.cohorts._cohort_scans()) == 1
     panel.logic.trim(vessel, 10)
     vessel.move_markers(reference_mm=5)
     panel.cohort.save.click()

@@ -1,5 +1,6 @@
 """What the views show, read from the pixels that Slicer's own slice pipeline draws."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -95,9 +96,9 @@ def test_doubtful_stretches_are_marked_in_the_panel_and_the_views(app, panel):
 
     for each in (replace(track, confidence=np.ones(len(doubtful))), track):
         shared = finish(logic.scans.share(vessel.volume))
-        vessel.show(finish(logic.worker.call(tasks.examine, shared, each, vessel.measured.lumen, False)))
-        assert panel.vessel.doubt.visible == (each is track) == bool(len(orange(layout.CPR)))
-    assert panel.vessel.doubt.text == "Doubtful at 16 to 24 mm."
+        vessel.show(finish(logic.worker.call(tasks.draw, shared, False, replace(vessel.measured, track=each))))
+        assert panel.vessel.next_doubt.visible == (each is track) == bool(len(orange(layout.CPR)))
+    assert re.search(r"Doubtful for (7\.\d|8\.0) mm, at 16 to 24 mm", panel.vessel.cautions.text)
     panel.vessel.next_doubt.click()
     assert logic.review.position == pytest.approx(20, abs=0.5) and len(orange(layout.SECTION))
     row = 600 - app.views[layout.CPR].pixel_of(logic.review.cpr.beside(20.0))[1]

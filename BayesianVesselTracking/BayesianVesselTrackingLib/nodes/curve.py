@@ -9,9 +9,8 @@ import slicer
 from scipy.spatial import KDTree
 from vtk.util.numpy_support import numpy_to_vtk
 
-from bayesvessel.model import polyline
-from bayesvessel.model.arrays import Array
-from bayesvessel.model.track import Track
+from bayesvessel import Track
+from bayesvessel.embedding import Array, polyline
 
 from .geometry import control_points, from_vtk_points, set_control_points
 from .scene import Node, Observers

@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 import slicer
 
-from bayesvessel.forest.result import Forest
-from bayesvessel.io.forest_files import VESSEL_LABEL, forest_polydata, load_forest
-from bayesvessel.model.scan import Scan
+from bayesvessel import Forest, Scan, load_forest
+from bayesvessel.embedding import VESSEL_LABEL, forest_polydata
 
 from . import vessel_parts
 from .geometry import lines_of

@@ -11,9 +11,8 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
-from bayesvessel.errors import InputError
-from bayesvessel.io.polylines import polylines
-from bayesvessel.model.arrays import Array
+from bayesvessel import InputError
+from bayesvessel.embedding import Array, polylines
 
 from ..worker.shared_scan import Warp, lattice
 from .scene import Node

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 import slicer
 
-from bayesvessel.errors import Cancelled, InputError
-from bayesvessel.model.arrays import Array
+from bayesvessel import Cancelled, InputError
+from bayesvessel.embedding import Array
 
 from . import geometry
 from .scene import MODULE_NAME, ROLE, Node, Scene, add_node, is_in, nodes_of_class, remove_node
@@ -52,7 +52,7 @@ class Record:
                 f"module reads format {FORMAT}. Update the extension to work on it."
             )
         self.state, self.scene = state, state.GetScene()
-        self._loaded: tuple[str, Any] = ("", None)
+        self._loaded: tuple[object, Any] = (None, None)
         self._scan_check: tuple[object, tuple[bool, Array | None]] = (None, (False, None))
 
     @classmethod
@@ -96,6 +96,11 @@ class Record:
     @property
     def revision(self) -> str:
         return self.state.GetParameter("revision")
+
+    @property
+    def stored_version(self) -> object:
+        """It changes whenever the stored result does."""
+        return self.revision
 
     @property
     def folder(self) -> int:
@@ -160,16 +165,20 @@ class Record:
         """Keep a result file's bytes, and where in the volume's voxels its points lie."""
         anchors = geometry.world_to_voxels(self.volume, points).round(5)
         with slicer.util.NodeModify(self.state):
-            self.state.SetParameter("result", base64.b64encode(archive).decode("ascii"))
             self.state.SetParameter("revision", uuid.uuid4().hex)
+            self.keep(archive, value)
             self.set("anchors", anchors.tolist())
             self.set("placed", geometry.voxels_to_world(self.volume, anchors).round(4).tolist())
             self.set("fingerprint", _fingerprint(self.volume, anchors))
-        self._loaded = (self.revision, value)
+
+    def keep(self, archive: bytes, value: object) -> None:
+        """Replace the result by one that lies in the same place."""
+        self.state.SetParameter("result", base64.b64encode(archive).decode("ascii"))
+        self._loaded = (self.stored_version, value)
 
     def load(self, read: Callable[[bytes], Loaded]) -> Loaded:
-        if self._loaded[0] != self.revision:
-            self._loaded = (self.revision, read(base64.b64decode(self.state.GetParameter("result"))))
+        if self._loaded[0] != self.stored_version:
+            self._loaded = (self.stored_version, read(base64.b64decode(self.state.GetParameter("result"))))
         return self._loaded[1]
 
     def scan_change(self) -> tuple[bool, Array | None]:

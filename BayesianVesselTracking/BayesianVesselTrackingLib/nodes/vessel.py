@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
+import slicer
 
-from bayesvessel.errors import InputError
-from bayesvessel.io.result import result_from_bytes
-from bayesvessel.measures.grading import grade_stenosis
-from bayesvessel.model import polyline
-from bayesvessel.model.lumen import Lumen
-from bayesvessel.model.stenosis import Stenosis
-from bayesvessel.model.track import Track
+from bayesvessel import Artery, InputError, Result, Stenosis, Track, edits
+from bayesvessel.embedding import AUTOMATIC, MarkerPositions, result_from_bytes, result_to_bytes
 
-from ..worker.tasks import Findings
+from ..worker.tasks import DrawnArtery
 from . import vessel_parts
 from .curve import CurveEdits, keep_radii_in_step, set_up_curve, write_curve
 from .geometry import control_points, set_control_points
@@ -24,25 +20,10 @@ from .scene import Colour, Node
 
 # Okabe and Ito's palette, without the yellow and vermilion that mark the position and doubtful stretches
 COLOURS = ((0.34, 0.71, 0.91), (0.0, 0.62, 0.45), (0.8, 0.47, 0.65), (0.9, 0.62, 0.0), (0.0, 0.45, 0.7))
-MARKER_STAYS_WITHIN_MM = 2.0
-Markers = tuple[float | None, float | None]
-
-
-class Snapshot(NamedTuple):
-    track: Track
-    lumen: Lumen
-    markers: Markers
-
-
-def _read(archive: bytes) -> tuple[Track, Lumen]:
-    result = result_from_bytes(archive, "A vessel in this scene")
-    if result.lumen is None:
-        raise InputError("A vessel in this scene has lost its lumen.")
-    return result.track, result.lumen
 
 
 class Vessel(Record):
-    """`curve` is its markups curve. `track` and `stenosis` are None from an edit until it has been measured."""
+    """`curve` is its markups curve. `artery`, `track` and `stenosis` are None from an edit until it is measured."""
 
     KIND = "vessel"
     MAIN_PART = "curve"
@@ -50,11 +31,10 @@ class Vessel(Record):
 
     def __init__(self, state: Node, changed: Callable[[], object]) -> None:
         super().__init__(state)
-        self.earlier: list[Snapshot] = []
-        self.later: list[Snapshot] = []
+        self.earlier: list[Artery] = []
+        self.later: list[Artery] = []
         self._changed = changed
         self._writing = False
-        self._grade: tuple[object, Stenosis] | None = None
         self._edited: tuple[object, bool] = (None, False)
         self.edits = CurveEdits(self.curve, self.notice_changes)
 
@@ -94,16 +74,27 @@ class Vessel(Record):
             self.surface.GetDisplayNode().SetColor(*colour)
 
     @property
-    def measured(self) -> Snapshot:
+    def markers(self) -> MarkerPositions:
+        narrowest, reference = self.get("markers", AUTOMATIC)
+        return narrowest, reference
+
+    @property
+    def stored_version(self) -> object:
+        return self.revision, self.markers  # a moved marker changes the stored grade, and nothing else
+
+    @property
+    def result(self) -> Result:
+        return self.load(lambda archive: result_from_bytes(archive, "A vessel in this scene", self.markers))
+
+    @property
+    def measured(self) -> Artery:
         """As it was last measured, whatever has happened since."""
-        track, lumen = self.load(_read)
-        narrowest, reference = self.get("markers", (None, None))
-        return Snapshot(track, lumen, (narrowest, reference))
+        return replace(self.result.artery, name=self.name)
 
     @property
     def is_edited(self) -> bool:
         if self._edited[0] != (key := (self.revision, self.edits.count)):
-            points, measured = control_points(self.curve), self.measured.track.points
+            points, measured = control_points(self.curve), self.measured.centerline.points
             tolerance = SAME_PLACE_MM if self.curve.GetParentTransformNode() else 1e-4
             self._edited = key, points.shape != measured.shape or bool(np.abs(points - measured).max() > tolerance)
         return self._edited[1]
@@ -113,56 +104,47 @@ class Vessel(Record):
         return self.exists and not (self.get("cleared") or self.is_edited or self.scan_change()[0])
 
     @property
+    def artery(self) -> Artery | None:
+        return self.measured if self.is_current else None
+
+    @property
     def track(self) -> Track | None:
-        return self.measured.track if self.is_current else None
+        return self.result.track if self.is_current else None
 
     @property
     def stenosis(self) -> Stenosis | None:
-        if not self.is_current:
-            return None
-        _, lumen, markers = self.measured
-        if self._grade is None or self._grade[0] != (self.revision, markers):
-            self._grade = (self.revision, markers), grade_stenosis(lumen, *markers)
-        return self._grade[1]
+        return self.result.stenosis if self.is_current else None
 
     def move_markers(self, narrowest_mm: float | None = None, reference_mm: float | None = None) -> None:
         """Grade again with either marker at another distance along the vessel."""
         if (stenosis := self.stenosis) is None:
             raise InputError(f"{self.name} has changed and has not been measured again yet.")
-        moved = stenosis.moved(narrowest_mm, reference_mm)
-        self.set("markers", [None if marker is None else float(marker) for marker in moved.markers])
-        self._grade = (self.revision, self.measured.markers), moved
-        self._changed()
+        self._keep_grade(stenosis.moved(narrowest_mm, reference_mm))
 
     def reset_markers(self) -> None:
-        self.set("markers", [None, None])
+        self._keep_grade(edits.with_markers(self.measured, AUTOMATIC).stenosis)
+
+    def _keep_grade(self, stenosis: Stenosis) -> None:
+        result = Result(self.result.track, self.name, self.result.geometry, stenosis.markers, stenosis)
+        with slicer.util.NodeModify(self.state):
+            self._set_markers(stenosis.markers)
+            self.keep(result_to_bytes(result), result)
         self._changed()
 
-    def markers_on(self, track: Track) -> Markers:
-        """The user's markers at the same anatomy on a corrected track; automatic where it no longer passes."""
-        earlier, _, markers = self.measured
-        if self.scan_change()[1] is not None and len(earlier.points) == len(track.points):
-            return markers
+    def _set_markers(self, markers: MarkerPositions) -> None:
+        self.set("markers", [None if marker is None else float(marker) for marker in markers])
 
-        def carried(marker: float | None) -> float | None:
-            if marker is None:
-                return None
-            point = polyline.interpolate(np.array(marker), earlier.arc_length, earlier.points)
-            index = polyline.nearest_index(track.points, point)
-            near = np.linalg.norm(track.points[index] - point) <= MARKER_STAYS_WITHIN_MM
-            return float(track.arc_length[index]) if near else None
-
-        return carried(markers[0]), carried(markers[1])
-
-    def show(self, findings: Findings, markers: Markers = (None, None)) -> None:
-        """Put a measured track and all that derives from it into the scene."""
+    def show(self, drawn: DrawnArtery) -> None:
+        """Put a measured artery and all that derives from it into the scene."""
+        track, stenosis = drawn.artery.centerline, drawn.artery.stenosis
+        result = Result(track, self.name, drawn.geometry, stenosis.markers, stenosis)
         self._writing = True
         try:
-            self.store(findings.archive, (findings.track, findings.lumen), findings.track.points)
-            self.set("markers", markers)
+            self._set_markers(stenosis.markers)
+            self.store(result_to_bytes(result), result, track.points)
             self.set("followed", None)
-            write_curve(self.curve, findings.track)
-            vessel_parts.show(self, findings, self.colour)
+            write_curve(self.curve, track)
+            vessel_parts.show(self, drawn, self.colour)
             self.set("cleared", False)
         finally:
             self._writing = False
@@ -182,8 +164,8 @@ class Vessel(Record):
                     self.set("followed", points.tolist())
             elif self.get("followed") and not scan_changed:
                 self.set("followed", None)  # the scan went back before the vessel was measured where it had gone
-                set_control_points(self.curve, self.measured.track.points)
-            keep_radii_in_step(self.curve, self.measured.track)
+                set_control_points(self.curve, self.measured.centerline.points)
+            keep_radii_in_step(self.curve, self.measured.centerline)
             stale = not self.get("cleared") and (scan_changed or self.is_edited)
             if stale:
                 self.set("cleared", True)

@@ -9,13 +9,10 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
-from bayesvessel.io.surfaces import lumen_surface
-from bayesvessel.lumen.segments import LUMEN_LABELS
-from bayesvessel.model.scan import Scan
-from bayesvessel.model.track import Track
-from bayesvessel.tracking.probability import TUBE_LABELS
+from bayesvessel import Scan, Track
+from bayesvessel.embedding import LUMEN_LABELS, POINT_SPACING_MM, TUBE_LABELS, lumen_surface
 
-from ..worker.tasks import Findings
+from ..worker.tasks import DrawnArtery
 from .geometry import lines_of
 from .record import Record
 from .scene import Colour, Node
@@ -32,7 +29,7 @@ DOUBT_COLOUR = (1.0, 0.35, 0.0)
 DOUBT_SLEEVE_MM = 0.8  # outside the wall, so that it shows around the lumen's surface
 
 
-def show(vessel: Record, findings: Findings, colour: Colour) -> None:
+def show(vessel: Record, drawn: DrawnArtery, colour: Colour) -> None:
     def set_up_tube(node: Node) -> None:
         labels = [(value, name, rgb) for value, name, _, rgb in TUBE_LABELS]
         set_label_colours(vessel.scene, node, "Tube probability", labels, opacity=0.35)
@@ -46,13 +43,15 @@ def show(vessel: Record, findings: Findings, colour: Colour) -> None:
         node.GetDisplayNode().SetOpacity(0.7)
         node.GetDisplayNode().SetVisibility2D(True)
 
-    write_scan(vessel.make_part(TUBE, "vtkMRMLLabelMapVolumeNode", set_up_tube), findings.tube_labels)
-    if findings.probability is not None:
-        show_probability(vessel, findings.probability)
+    write_scan(vessel.make_part(TUBE, "vtkMRMLLabelMapVolumeNode", set_up_tube), drawn.tube_labels)
+    if drawn.probability is not None:
+        show_probability(vessel, drawn.probability)
     segmentation = vessel.make_part(SEGMENTS, "vtkMRMLSegmentationNode", lambda node: node.SetDisplayVisibility(False))
-    _write_segments(segmentation, findings.lumen_labels)
-    vessel.make_part(SURFACE, "vtkMRMLModelNode", set_up_surface).SetAndObservePolyData(lumen_surface(findings.lumen))
-    vessel.make_part(DOUBT, "vtkMRMLModelNode", set_up_doubt).SetAndObservePolyData(_sleeves(findings.track))
+    _write_segments(segmentation, drawn.lumen_labels)
+    vessel.make_part(SURFACE, "vtkMRMLModelNode", set_up_surface).SetAndObservePolyData(
+        lumen_surface(drawn.artery.stenosis.lumen)
+    )
+    vessel.make_part(DOUBT, "vtkMRMLModelNode", set_up_doubt).SetAndObservePolyData(_sleeves(drawn.artery.centerline))
 
 
 def show_probability(vessel: Record, probability: Scan) -> Node:
@@ -101,7 +100,7 @@ def _write_segments(node: Node, labels: Scan) -> None:
 
 
 def _sleeves(track: Track) -> Any:
-    margin = 0.6  # takes in one point more at each end, so that a single doubtful point shows too
+    margin = 0.6 * POINT_SPACING_MM  # takes in one point more at each end, so that a single doubtful point shows too
     stretches = [
         np.flatnonzero((track.arc_length >= start - margin) & (track.arc_length <= stop + margin))
         for start, stop in track.doubtful_stretches()

@@ -13,12 +13,8 @@ import slicer
 from scipy import ndimage
 from vtk.util.numpy_support import vtk_to_numpy
 
-from bayesvessel.errors import InputError
-from bayesvessel.io.read.text_headers import recorded_in
-from bayesvessel.io.scan_record import facts_for, record_of
-from bayesvessel.model.arrays import Array
-from bayesvessel.model.scan import Scan
-from bayesvessel.reformat.surface import Source
+from bayesvessel import InputError, Scan
+from bayesvessel.embedding import Array, Source, facts_for, record_of, recorded_in
 
 from ..worker.client import Steps, Worker
 from ..worker.shared_scan import SharedScan, Warp, resample

@@ -10,7 +10,7 @@ from typing import Any
 import qt
 import slicer
 
-from bayesvessel.errors import Cancelled, InputError
+from bayesvessel import Cancelled, InputError
 
 from ..jobs import Job
 from ..logic import Logic

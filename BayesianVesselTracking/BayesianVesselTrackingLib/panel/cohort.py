@@ -7,17 +7,17 @@ from pathlib import Path
 import qt
 import slicer
 
-from bayesvessel.cohort.saved import Cohort, ScanNotFound, open_cohort
-from bayesvessel.errors import InputError
+from bayesvessel import Cohort, InputError, open_cohort
+from bayesvessel.embedding import ScanNotFound
 
 from ..cohorts import Case
 from . import widgets
 from .actions import Actions
-from .section import Section
+from .box import Box
 from .widgets import Widget
 
 
-class CohortSection(Section):
+class CohortBox(Box):
     def __init__(self, layout: Widget, actions: Actions, volume: Widget) -> None:
         super().__init__(layout, actions, "Cohort", collapsed=True)
         self._volume = volume
@@ -72,8 +72,8 @@ class CohortSection(Section):
         cohort = self._cohort
         assert cohort is not None
         entry = cohort.entries[index]
-        others = self.logic.other_scans(cohort, entry)
-        unsaved = any(map(self.logic.unsaved_on, others))
+        others = self.logic.cohorts.other_scans(cohort, entry)
+        unsaved = any(map(self.logic.cohorts.unsaved_on, others))
         if unsaved and not slicer.util.confirmOkCancelDisplay(
             "This case has changes that are not saved. Discard them?"
         ):
@@ -84,7 +84,7 @@ class CohortSection(Section):
             self._index = index
             self._volume.setCurrentNode(case.volume)
             for volume in others:
-                self.logic.remove_scan(volume)
+                self.logic.cohorts.remove_scan(volume)
             if case.vessel is not None:
                 self.actions.show_review()
 

@@ -6,14 +6,14 @@ from functools import partial
 
 from . import widgets
 from .actions import Actions
-from .section import Section
+from .box import Box
 from .vessel import end_names
 from .widgets import Widget
 
 MOST_BRANCHES = 4
 
 
-class CorrectSection(Section):
+class CorrectBox(Box):
     def __init__(self, layout: Widget, actions: Actions) -> None:
         super().__init__(layout, actions, "Correct")
         logic = self.logic
@@ -55,7 +55,7 @@ class CorrectSection(Section):
                 button.text = f"Take the other branch at {at:.0f} mm ({other.probability:.0%})"
 
     def _is_first(self, end: str) -> bool:
-        return end_names(self.chosen_vessel().measured.track)[0] == end
+        return end_names(self.chosen_vessel().measured.centerline)[0] == end
 
     def _trim(self, end: str) -> None:
         position = self.review.position

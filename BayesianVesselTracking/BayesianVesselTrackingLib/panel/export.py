@@ -13,7 +13,7 @@ import slicer
 from ..jobs import BoundOperation
 from . import widgets
 from .actions import Actions
-from .section import Section
+from .box import Box
 from .widgets import Widget
 
 
@@ -26,7 +26,7 @@ def ask_for_new_folder(name: str) -> Path | None:
     return next(folder for folder in candidates if not folder.exists())
 
 
-class ExportSection(Section):
+class ExportBox(Box):
     def __init__(self, layout: Widget, actions: Actions) -> None:
         super().__init__(layout, actions, "Export")
         self.files = actions.button(

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from bayesvessel.errors import InputError
-from bayesvessel.forest.settings import PRESETS
-from bayesvessel.model.arrays import Array
+from bayesvessel import InputError
+from bayesvessel.embedding import FOREST_PRESETS, Array
 
 from ..nodes.forest import SceneForest
 from ..nodes.scene import add_node
 from ..views.picker import start_placing
 from . import widgets
 from .actions import Actions
+from .box import Box
 from .export import ask_for_new_folder
-from .section import Section
 from .widgets import Widget
 
 
-class ForestSection(Section):
+class ForestBox(Box):
     def __init__(self, layout: Widget, actions: Actions, volume: Widget) -> None:
         super().__init__(layout, actions, "Forest", collapsed=True)
         self._volume = volume
@@ -38,7 +37,9 @@ class ForestSection(Section):
         self._described: tuple[object, ...] = ()
 
     def add_settings(self, layout: Widget) -> None:
-        self.settings = widgets.SettingsForm(widgets.group(layout, "Forest settings", collapsed=True)[1], PRESETS)
+        self.settings = widgets.SettingsForm(
+            widgets.group(layout, "Forest settings", collapsed=True)[1], FOREST_PRESETS
+        )
 
     @property
     def record(self) -> SceneForest | None:

@@ -7,18 +7,17 @@ import html
 import ctk
 import qt
 
-from bayesvessel.errors import InputError
-from bayesvessel.measures.shape import SHAPE_MEASURES, measure_shape
-from bayesvessel.model.stenosis import Stenosis
-from bayesvessel.model.track import Track
+import bayesvessel as bv
+from bayesvessel import InputError, Stenosis, Track
+from bayesvessel.embedding import SHAPE_MEASURES
 
 from . import widgets
 from .actions import Actions
-from .section import Section
+from .box import Box
 from .widgets import Widget
 
 
-class StenosisSection(Section):
+class StenosisBox(Box):
     def __init__(self, layout: Widget, actions: Actions) -> None:
         super().__init__(layout, actions, "Stenosis")
         self.figures = widgets.label()
@@ -87,10 +86,10 @@ def _figures(stenosis: Stenosis) -> str:
     totals = [] if stenosis.area_percent is None else [f"Area stenosis {stenosis.area_percent:.0f}%."]
     if (calcium := stenosis.lumen.calcium_volume) is not None:
         totals.append(f"Calcium {calcium:.0f} mm³.")
-    return "\n".join(filter(None, [*lines, " ".join(totals), *stenosis.notes]))
+    return "\n".join(filter(None, [*lines, " ".join(totals)]))
 
 
-class ShapeSection(Section):
+class ShapeBox(Box):
     def __init__(self, layout: Widget, actions: Actions) -> None:
         super().__init__(layout, actions, "Shape", collapsed=True)
         self.stretch = ctk.ctkRangeWidget()
@@ -117,7 +116,7 @@ class ShapeSection(Section):
 
     def _measure(self, start: float, stop: float) -> None:
         try:
-            self.table.text = _table(measure_shape(self._track, start, stop).summary()) if self._track else ""
+            self.table.text = _table(bv.measure_shape(self._track, start, stop).summary()) if self._track else ""
         except InputError as error:
             self.table.text = html.escape(str(error))
 

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import qt
 
-from bayesvessel.tracking.settings import PRESETS
+from bayesvessel.embedding import TRACK_PRESETS
 
 from ..logic import Logic
 from ..nodes.scene import Observers
 from . import widgets
 from .actions import Actions
-from .cohort import CohortSection
-from .correct import CorrectSection
-from .export import ExportSection
-from .forest import ForestSection
-from .measures import ShapeSection, StenosisSection
-from .review import ReviewSection
-from .trace import TraceSection
-from .vessel import VesselSection
+from .cohort import CohortBox
+from .correct import CorrectBox
+from .export import ExportBox
+from .forest import ForestBox
+from .measures import ShapeBox, StenosisBox
+from .review import ReviewBox
+from .trace import TraceBox
+from .vessel import VesselBox
 from .widgets import Widget
 
 BUSY_TICK_MS, IDLE_TICK_MS = 10, 150
@@ -28,16 +28,18 @@ class Panel:
         self.logic, self.actions = logic, Actions(logic)
         top = qt.QWidget()
         layout.addWidget(top)
-        self.trace = TraceSection(qt.QFormLayout(top), self.actions, lambda: self.settings.read())
-        self.vessel = VesselSection(layout, self.actions, self.trace.volume)
-        self.review = ReviewSection(layout, self.actions)
-        self.correct = CorrectSection(layout, self.actions)
-        self.stenosis = StenosisSection(layout, self.actions)
-        self.shape = ShapeSection(layout, self.actions)
-        self.export = ExportSection(layout, self.actions)
-        self.forest = ForestSection(layout, self.actions, self.trace.volume)
-        self.cohort = CohortSection(layout, self.actions, self.trace.volume)
-        self.settings = widgets.SettingsForm(widgets.group(layout, "Tracing settings", collapsed=True)[1], PRESETS)
+        self.trace = TraceBox(qt.QFormLayout(top), self.actions, lambda: self.settings.read())
+        self.vessel = VesselBox(layout, self.actions, self.trace.volume)
+        self.review = ReviewBox(layout, self.actions)
+        self.correct = CorrectBox(layout, self.actions)
+        self.stenosis = StenosisBox(layout, self.actions)
+        self.shape = ShapeBox(layout, self.actions)
+        self.export = ExportBox(layout, self.actions)
+        self.forest = ForestBox(layout, self.actions, self.trace.volume)
+        self.cohort = CohortBox(layout, self.actions, self.trace.volume)
+        self.settings = widgets.SettingsForm(
+            widgets.group(layout, "Tracing settings", collapsed=True)[1], TRACK_PRESETS
+        )
         self.forest.add_settings(layout)
         layout.addStretch(1)
 

@@ -15,13 +15,13 @@ from ..views.cpr import KINDS, CprSettings
 from ..views.picker import interaction_node
 from . import widgets
 from .actions import Actions
-from .section import Section
+from .box import Box
 from .widgets import Widget
 
 PLOT_SELECTION = "dataSelected(vtkStringArray*,vtkCollection*)"
 
 
-class ReviewSection(Section):
+class ReviewBox(Box):
     def __init__(self, layout: Widget, actions: Actions) -> None:
         super().__init__(layout, actions, "Review")
         rules = {setting.name: setting.metadata for setting in fields(CprSettings)}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from bayesvessel.model.arrays import Array
-from bayesvessel.tracking.settings import TrackSettings
+from bayesvessel import TrackSettings
+from bayesvessel.embedding import Array
 
 from ..nodes.scene import Node
 from . import widgets
@@ -13,7 +13,7 @@ from .actions import Actions
 from .widgets import Widget
 
 
-class TraceSection:
+class TraceBox:
     def __init__(self, form: Widget, actions: Actions, settings: Callable[[], TrackSettings]) -> None:
         self._actions, self._logic, self._settings = actions, actions.logic, settings
         self.volume = widgets.node_selector(self._logic.scene, "vtkMRMLScalarVolumeNode", "A CTA or MRA")

@@ -6,15 +6,13 @@ import ctk
 import qt
 import slicer
 
-from bayesvessel.model.track import Track
+from bayesvessel import Track
 
 from ..nodes.scene import Node
 from . import widgets
 from .actions import ERROR_STYLE, Actions
-from .section import Section
+from .box import Box
 from .widgets import Widget
-
-MOST_STRETCHES_LISTED = 5
 
 
 def end_names(track: Track) -> tuple[str, str]:
@@ -22,7 +20,7 @@ def end_names(track: Track) -> tuple[str, str]:
     return ("lower", "upper") if track.points[-1, 2] >= track.points[0, 2] else ("upper", "lower")
 
 
-class VesselSection(Section):
+class VesselBox(Box):
     def __init__(self, layout: Widget, actions: Actions, volume: Widget) -> None:
         super().__init__(layout, actions, "Vessel")
         self._volume = volume
@@ -34,15 +32,15 @@ class VesselSection(Section):
         self.colour.displayColorName = False
         self.colour.toolTip = "The vessel's colour"
         self.delete = actions.button("Delete", "Remove the vessel and all that derives from it", self._delete)
-        self.grade, self.ends, self.doubt = widgets.label(bold=True), widgets.label(), widgets.label()
-        self.doubt.styleSheet = ERROR_STYLE
+        self.grade, self.ends, self.cautions = widgets.label(bold=True), widgets.label(), widgets.label()
+        self.cautions.styleSheet = ERROR_STYLE
         self.next_doubt = actions.button(
             "Go to next doubtful stretch", "They are orange in all views", self._next_doubt
         )
         self.measure = actions.button("Measure", "Find the lumen along this curve and grade it", self._measure)
         self.form.addRow("Curve", self.curve)
         self.form.addRow("Name", widgets.row(self.name, self.colour, self.delete))
-        for widget in (self.grade, self.ends, self.doubt, self.next_doubt, self.measure):
+        for widget in (self.grade, self.ends, self.cautions, self.next_doubt, self.measure):
             self.form.addRow(widget)
         actions.on(self.curve, "nodeActivated(vtkMRMLNode*)", self.choose)
         actions.on(self.name, "editingFinished()", self._rename)
@@ -74,8 +72,9 @@ class VesselSection(Section):
         unmeasured = "Edited, and not yet measured again." if vessel else ""
         widgets.say(self.grade, stenosis.headline if stenosis else self.review.problem or unmeasured)
         widgets.say(self.ends, _ends(track) if track else " ".join(self.logic.unreadable))
-        widgets.say(self.doubt, _doubts(track) if track else "")
-        self.next_doubt.visible = bool(self.doubt.text)
+        cautions = artery.cautions if vessel and (artery := vessel.artery) else ()
+        widgets.say(self.cautions, "\n".join(caution.text for caution in cautions))
+        self.next_doubt.visible = bool(track and track.doubtful_mm)
         self.measure.visible = curve is not None and track is None and not self.logic.busy
 
     def _rename(self) -> None:
@@ -93,7 +92,7 @@ class VesselSection(Section):
             vessel.remove()
 
     def _next_doubt(self) -> None:
-        middles = [sum(stretch) / 2 for stretch in self.chosen_vessel().measured.track.doubtful_stretches()]
+        middles = [sum(stretch) / 2 for stretch in self.chosen_vessel().measured.centerline.doubtful_stretches()]
         ahead = [middle for middle in middles if middle > self.review.position + 0.1]
         self.review.move_to((ahead or middles)[0])
 
@@ -110,12 +109,3 @@ def _ends(track: Track) -> str:
         f"{name.capitalize()} end: {why.value}." for name, why in zip(end_names(track), track.stop_reasons, strict=True)
     )
     return f"{track.length:.0f} mm long. {' '.join(ends)}"
-
-
-def _doubts(track: Track) -> str:
-    stretches = [
-        f"{start:.0f} to {stop:.0f}" if stop - start >= 1 else f"{start:.0f}"
-        for start, stop in track.doubtful_stretches()
-    ]
-    more = f", and at {count} more places" if (count := len(stretches) - MOST_STRETCHES_LISTED) > 0 else ""
-    return f"Doubtful at {', '.join(stretches[:MOST_STRETCHES_LISTED])} mm{more}." if stretches else ""

@@ -10,7 +10,7 @@ import ctk
 import qt
 import slicer
 
-from bayesvessel.model.settings import Settings
+from bayesvessel.embedding import Settings
 
 from ..nodes.scene import Scene
 

@@ -13,14 +13,8 @@ import numpy as np
 import slicer
 from numpy.typing import ArrayLike
 
-from bayesvessel.model.arrays import Array
-from bayesvessel.model.scan import Scan
-from bayesvessel.model.settings import Settings, choice, number
-from bayesvessel.model.stenosis import Stenosis
-from bayesvessel.model.track import Track
-from bayesvessel.reformat import Frames, straightened, stretched
-from bayesvessel.reformat.curved import CurvedReformat
-from bayesvessel.reformat.surface import Source
+from bayesvessel import Frames, Scan, Stenosis, Track, straightened, stretched
+from bayesvessel.embedding import Array, CurvedReformat, Settings, Source, choice, number
 
 from ..nodes.geometry import control_points
 from ..nodes.scene import Node, Observers, Scene

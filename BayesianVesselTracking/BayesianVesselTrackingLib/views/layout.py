@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import slicer
 
-from bayesvessel.model.arrays import Array
+from bayesvessel.embedding import Array
 
 from ..nodes.scene import Node, Scene
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import slicer
 
-from bayesvessel.model.arrays import Array
+from bayesvessel.embedding import Array
 
 from ..nodes.geometry import lines_of, set_control_points
 from ..nodes.scene import Colour, HelperNodes, Node

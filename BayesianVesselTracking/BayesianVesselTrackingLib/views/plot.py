@@ -6,7 +6,7 @@ import numpy as np
 import slicer
 from numpy.typing import ArrayLike
 
-from bayesvessel.model.stenosis import Stenosis
+from bayesvessel import Stenosis
 
 from ..nodes.scene import Colour, HelperNodes, Node, Scene
 from ..nodes.vessel_parts import DOUBT_COLOUR

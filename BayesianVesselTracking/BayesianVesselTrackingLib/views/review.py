@@ -9,10 +9,8 @@ import numpy as np
 import slicer
 import vtk
 
-from bayesvessel.errors import InputError
-from bayesvessel.model import polyline
-from bayesvessel.model.arrays import Array
-from bayesvessel.reformat import Frames
+from bayesvessel import Frames, InputError
+from bayesvessel.embedding import Array, polyline
 
 from ..nodes import geometry
 from ..nodes.curve import EDIT_EVENTS, curve_points
@@ -204,7 +202,7 @@ class Review:
         if stenosis is None or self.vessel is None:
             self.plot.clear()
         else:
-            self.plot.show(stenosis, self.vessel.measured.track.doubtful_stretches())
+            self.plot.show(stenosis, self.vessel.measured.centerline.doubtful_stretches())
         sections = (stenosis.narrowest, stenosis.reference) if stenosis else (None, None)
         for view, section in zip(self._graded, sections, strict=True):
             if section is not None:

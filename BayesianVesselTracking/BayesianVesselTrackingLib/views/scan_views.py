@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from bayesvessel.model import polyline
-from bayesvessel.model.arrays import Array
+from bayesvessel.embedding import Array, polyline
 
 from ..nodes.scene import Node, Scene, nodes_of_class
 from . import layout

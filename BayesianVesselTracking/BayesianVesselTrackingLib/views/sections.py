@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from bayesvessel.model.arrays import Array
-from bayesvessel.model.lumen import Section
-from bayesvessel.reformat import Frames, cross_section
-from bayesvessel.reformat.display import Letters
+from bayesvessel import Frames, Section, cross_section
+from bayesvessel.embedding import Array, Letters
 
 from ..nodes.scene import Colour, Node, Scene
 from . import layout

@@ -10,12 +10,12 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from bayesvessel.errors import InputError
+from bayesvessel import InputError
 
 from .server import WorkerError, report
 
 # SciPy comes along because the NumPy that suits Numba may not be one that Slicer's SciPy accepts.
-# Slicer has no Matplotlib or NiBabel, and 5.10 has an older pydicom.
+# Slicer has no Matplotlib, NiBabel or Jinja, and 5.10 has an older pydicom.
 LEAST_VERSIONS = {
     "numba": "0.60",
     "numpy": "2.0",
@@ -23,9 +23,14 @@ LEAST_VERSIONS = {
     "matplotlib": "3.9",
     "pydicom": "3.0",
     "nibabel": "5.2",
+    "jinja2": "3.1",
 }
-REQUIREMENTS = tuple(f"{name}>={version}" for name, version in LEAST_VERSIONS.items())
-FOR_KERNELS, FOR_PICTURES, FOR_DICOM, FOR_READING = ("numba",), ("matplotlib",), ("pydicom",), ("pydicom", "nibabel")
+TOO_NEW = {"numba": "0.69"}  # as in pyproject.toml
+REQUIREMENTS = tuple(
+    f"{name}>={version}" + (f",<{TOO_NEW[name]}" if name in TOO_NEW else "") for name, version in LEAST_VERSIONS.items()
+)
+FOR_KERNELS, FOR_PICTURES = ("numba",), ("matplotlib", "jinja2")
+FOR_DICOM, FOR_READING = ("pydicom",), ("pydicom", "nibabel")
 
 
 class PackagesMissing(InputError):
@@ -56,9 +61,10 @@ def _slicer_has(name: str) -> bool:
         return [int(part) for part in re.findall(r"\d+", version)[:2]]
 
     try:
-        return numbers(importlib.metadata.version(name)) >= numbers(LEAST_VERSIONS[name])
+        found = numbers(importlib.metadata.version(name))
     except importlib.metadata.PackageNotFoundError:
         return False
+    return found >= numbers(LEAST_VERSIONS[name]) and (name not in TOO_NEW or found < numbers(TOO_NEW[name]))
 
 
 def require(names: tuple[str, ...]) -> None:

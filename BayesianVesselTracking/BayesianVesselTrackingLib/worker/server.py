@@ -15,7 +15,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from bayesvessel.errors import InputError
+from bayesvessel import InputError
 
 SETUP_VARIABLE = "BAYESVESSEL_WORKER"
 STOP = "stop"

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesvessel.model.arrays import Array
-from bayesvessel.model.polyline import interpolate
-from bayesvessel.model.scan import Scan
+from bayesvessel import Scan
+from bayesvessel.embedding import Array, polyline
 
 from .server import open_scans, report
 
@@ -47,7 +46,8 @@ class Warp:
             return None
         last = np.maximum(self.size - 1, 1)
         levels = np.linspace(0, last[2], len(self.source_ijk))
-        first, right, below, far = interpolate(np.array(k), levels, self.source_ijk.reshape(-1, 12)).reshape(4, 3)
+        corners = polyline.interpolate(np.array(k), levels, self.source_ijk.reshape(-1, 12))
+        first, right, below, far = corners.reshape(4, 3)
         if np.abs(right + below - first - far).max() > 0.01:
             return None
         matrix = np.eye(4)

@@ -3,9 +3,10 @@
 import shlex
 from pathlib import Path
 
+from ..progress import part
 from .arguments import Out, Overwrite
 from .findings import say_findings, say_written
-from .terminal import part, progress_bar, say
+from .terminal import progress_bar, say
 
 NAME = "Phantom, left carotid"
 
@@ -24,19 +25,15 @@ def demo(out: Out = Path("bayesvessel-demo"), overwrite: Overwrite = False) -> N
 
         phantom = neck_phantom()
         write_volume(phantom.scan, staging / "phantom.nrrd")
-        progress(0.3, "Loading the tracker (the first run compiles it)")
-        from ..io.bundle import write_outputs
-        from ..pipeline import measure_stenosis
-        from ..tracking.tracker import track
+        from ..outputs import write_outputs
+        from ..pipeline import trace_artery
 
-        vessel = track(phantom.scan, phantom.click, progress=part(progress, 0.35, 0.5))
-        progress(0.5, "Measuring the lumen")
-        stenosis = measure_stenosis(phantom.scan, vessel)
-        write_outputs(phantom.scan, vessel, staging, NAME, stenosis=stenosis, progress=part(progress, 0.65, 1.0))
+        artery = trace_artery(phantom.scan, phantom.click, NAME, progress=part(progress, 0.3, 0.6))
+        write_outputs(phantom.scan, artery, staging, progress=part(progress, 0.65, 1.0))
 
-    say_findings(NAME, vessel, stenosis)
+    say_findings(artery)
     say_written(out)
-    misses = KDTree(resample(vessel.points, 0.05)).query(phantom.truth.points)[0]
+    misses = KDTree(resample(artery.centerline.points, 0.05)).query(phantom.truth.points)[0]
     found = misses < phantom.truth.radii
     say(f"\nThe phantom's true stenosis is {phantom.nascet_percent:.0f}%.")
     say(f"The track covers {found.mean():.0%} of its true centerline, {misses[found].mean():.2f} mm off on average.")

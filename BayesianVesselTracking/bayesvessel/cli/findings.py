@@ -8,22 +8,20 @@ from typing import TYPE_CHECKING
 from .terminal import say
 
 if TYPE_CHECKING:
-    from ..model.stenosis import Stenosis
-    from ..model.track import Track
+    from ..model.artery import Artery
 
 
-def say_findings(name: str, track: Track, stenosis: Stenosis) -> None:
+def say_findings(artery: Artery) -> None:
+    track = artery.centerline
     first, last = (reason.value for reason in track.stop_reasons)
-    say(f"{name}: {track.length:.0f} mm tracked", "bold")
+    say(f"{artery.name}: {track.length:.0f} mm tracked", "bold")
     say(f"  Start: {first}. End: {last}.")
-    if stretches := track.doubtful_stretches():
-        say(f"  Doubtful at {', '.join(f'{start:.0f} to {stop:.0f} mm' for start, stop in stretches)}.", "yellow")
     for number, other in enumerate(track.alternatives, 1):
         fork = track.position_of(other.fork)
         say(f"  Branch {number} leaves at {fork:.0f} mm, with probability {other.probability:.0%}.")
-    say(f"  {stenosis.headline}", "bold")
-    for note in stenosis.notes:
-        say(f"  {note}")
+    say(f"  {artery.stenosis.headline}", "bold")
+    for caution in artery.cautions:
+        say(f"  {caution.text}", "yellow")
 
 
 def say_written(folder: Path) -> None:

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..progress import part
 from .arguments import Out, Overwrite, changed
-from .terminal import part, progress_bar, say, warn
+from .terminal import progress_bar, say, warn
 
 if TYPE_CHECKING:
-    from ..forest.result import Forest
+    from ..model.forest import Forest
 
 
 def forest(

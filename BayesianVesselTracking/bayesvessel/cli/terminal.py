@@ -44,10 +44,5 @@ def progress_bar() -> Iterator[Progress]:
         yield lambda share, stage: bar.update(task, completed=share, description=_printable(stage))
 
 
-def part(progress: Progress, start: float, stop: float) -> Progress:
-    """The callback for one step, which fills the bar from `start` to `stop`."""
-    return lambda share, stage: progress(start + share * (stop - start), stage)
-
-
 def _printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\n\u00a0\u3000" else "?" for c in text)

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import InputError
+from ..progress import part
 from .arguments import Out, Overwrite, changed, option, point_of, points_of
 from .findings import say_findings, say_written
-from .terminal import part, progress_bar, warn
+from .terminal import progress_bar, warn
 
 if TYPE_CHECKING:
-    from ..model.track import Track
+    from ..model.artery import Artery
+    from ..model.scan import Scan
 
 
 def track(
@@ -59,31 +61,35 @@ def track(
         if dicom and not volume.dicom_files:
             raise InputError(f"--dicom adds series to the scan's own study, and {scan} is not DICOM.")
 
-        progress(0.3, "Loading the tracker (the first run compiles it)")
-        from ..tracking.tracker import track as track_vessel
+        from ..pipeline import trace_artery
 
-        vessel = track_vessel(volume, start, **route, settings=settings, progress=part(progress, 0.35, 0.5))
-        vessel = _on_branch(vessel, branch)
-        for flag, position in (("--narrowest", narrowest), ("--reference", reference)):
-            if position is not None and not 0 <= position <= vessel.length + 0.5:
-                raise InputError(f"{flag} {position:g} is not on this track, which is {vessel.length:.0f} mm long.")
-        progress(0.5, "Measuring the lumen")
-        from ..pipeline import measure_stenosis
-
-        stenosis = measure_stenosis(volume, vessel, narrowest, reference)
-        say_findings(name, vessel, stenosis)
+        artery = trace_artery(volume, start, name, **route, settings=settings, progress=part(progress, 0.3, 0.6))
+        artery = _with_markers(_on_branch(volume, artery, branch), narrowest, reference)
+        say_findings(artery)
         progress(0.6, "Writing the results")
-        from ..io.bundle import write_outputs
+        from ..outputs import write_outputs
 
-        write_outputs(volume, vessel, staging, name, stenosis=stenosis, dicom=dicom, progress=part(progress, 0.65, 1.0))
+        write_outputs(volume, artery, staging, dicom=dicom, progress=part(progress, 0.65, 1.0))
     say_written(out)
 
 
-def _on_branch(vessel: Track, number: int | None) -> Track:
+def _on_branch(scan: Scan, artery: Artery, number: int | None) -> Artery:
+    from .. import edits
+
     if number is None:
-        return vessel
-    count = len(vessel.alternatives)
+        return artery
+    count = len(artery.centerline.alternatives)
     if not 1 <= number <= count:
         known = {0: "no other branch", 1: "only branch 1"}.get(count, f"branches 1 to {count}")
         raise InputError(f"--branch {number}: this track has {known}. Use --via to lead it into another vessel.")
-    return vessel.switch_branch(number - 1)
+    return edits.switch_branch(scan, artery, number - 1)
+
+
+def _with_markers(artery: Artery, narrowest: float | None, reference: float | None) -> Artery:
+    from .. import edits
+
+    length = artery.centerline.length
+    for flag, position in (("--narrowest", narrowest), ("--reference", reference)):
+        if position is not None and not 0 <= position <= length + 0.5:
+            raise InputError(f"{flag} {position:g} is not on this track, which is {length:.0f} mm long.")
+    return edits.with_markers(artery, (narrowest, reference))

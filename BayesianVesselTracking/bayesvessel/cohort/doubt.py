@@ -2,42 +2,27 @@
 
 from __future__ import annotations
 
-import math
 import statistics
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from ..model.track import StopReason, Track
+from ..model.caution import SLIGHT, combined_weight
 from .cases import OK, Row
 
 if TYPE_CHECKING:
-    from ..forest.result import Forest
-    from ..model.stenosis import Stenosis
+    from ..model.artery import Artery
+    from ..model.forest import Forest
 
-Doubts = list[tuple[float, str]]
-
-WORTH_NAMING = 0.2
-_OF_STOP = {StopReason.LOST: 0.5, StopReason.LUMEN_ENDS: 0.4, StopReason.LENGTH_LIMIT: 0.4, StopReason.SCAN_GAP: 0.3}
 _USUAL_LENGTHS = (0.6, 1.6)  # times the median
+_UNUSUAL_LENGTH_WEIGHT = 0.6
 _FEWEST_TO_COMPARE = 8
 
 
-def of_vessel(track: Track, stenosis: Stenosis) -> Row:
-    unsure = track.length * float(track.doubtful.mean())
-    doubts = [(1 - float(track.confidence.mean()), "low confidence")]
-    if unsure:
-        doubts.append((1 - 0.8 * math.exp(-unsure / 15), f"{math.ceil(unsure)} mm doubtful"))
-    if track.alternatives:
-        likeliest = max(float(other.probability) for other in track.alternatives)
-        doubts.append((min(1.6 * likeliest, 0.9), f"another branch has probability {likeliest:.0%}"))
-    for end, reason in zip(("start", "end"), track.stop_reasons, strict=True):
-        doubts.append((_OF_STOP.get(reason, 0.0), f"{end}: {reason.value}"))
-    if stenosis.interval is None:
-        doubts.append((0.7, stenosis.finding.value))
-    else:
-        low, high = stenosis.interval
-        doubts.append((min(max(high - low - 15, 0) / 50, 0.7), f"stenosis anywhere from {low:.0f} to {high:.0f}%"))
-    return _combined(doubts)
+def of_vessel(artery: Artery) -> Row:
+    """Its cautions. The track's mean confidence only orders the vessels that have the same ones."""
+    tie_break = SLIGHT * (1 - float(artery.centerline.confidence.mean()))
+    doubt = combined_weight([tie_break, *(caution.weight for caution in artery.cautions)])
+    return {"doubt": round(doubt, 3), "doubts": " ".join(caution.text for caution in artery.cautions)}
 
 
 def of_forest(forest: Forest) -> Row:
@@ -65,11 +50,11 @@ def mark_unusual_lengths(rows: list[Row]) -> None:
             and not row.get("corrected")
             and not _USUAL_LENGTHS[0] <= row["length_mm"] / usual <= _USUAL_LENGTHS[1]
         ):
-            why = f"much {'shorter' if row['length_mm'] < usual else 'longer'} than the usual {usual:.0f} mm"
-            row["doubt"] = round(1 - 0.4 * (1 - row["doubt"]), 3)
-            row["doubts"] = "; ".join(filter(None, (why, row["doubts"])))
+            why = f"Much {'shorter' if row['length_mm'] < usual else 'longer'} than the usual {usual:.0f} mm."
+            row["doubt"] = round(combined_weight([_UNUSUAL_LENGTH_WEIGHT, row["doubt"]]), 3)
+            row["doubts"] = " ".join(filter(None, (why, row["doubts"])))
 
 
-def _combined(doubts: Doubts) -> Row:
-    named = [why for weight, why in sorted(doubts, reverse=True) if weight >= WORTH_NAMING]
-    return {"doubt": round(1 - math.prod(1 - weight for weight, _ in doubts), 3), "doubts": "; ".join(named)}
+def _combined(doubts: list[tuple[float, str]]) -> Row:
+    named = [why for weight, why in sorted(doubts, reverse=True) if weight >= SLIGHT]
+    return {"doubt": round(combined_weight(weight for weight, _ in doubts), 3), "doubts": "; ".join(named)}

@@ -14,6 +14,7 @@ from ..io.failures import reading
 from ..io.read.scans import read_scan
 from ..io.result import Geometry, Result, load_result
 from ..model.scan import Scan
+from ..model.stenosis import AUTOMATIC, MarkerPositions, Stenosis
 from ..model.track import Track
 from ..progress import Progress, no_progress
 from . import corrections, layout
@@ -21,7 +22,7 @@ from .cases import OK, TRACK
 from .inputs import located
 
 if TYPE_CHECKING:
-    from ..forest.result import Forest
+    from ..model.forest import Forest
 
 AnyPath = str | os.PathLike[str]
 
@@ -94,12 +95,17 @@ class Cohort:
         return load_forest(layout.case_folder(self.folder, entry.key) / "forest.npz") if entry.status == OK else None
 
     def save_correction(
-        self, entry: Entry, scan: Scan, track: Track, stenosis_markers: tuple[float | None, float | None] = (None, None)
+        self,
+        entry: Entry,
+        scan: Scan,
+        track: Track,
+        stenosis_markers: MarkerPositions = AUTOMATIC,
+        stenosis: Stenosis | None = None,
     ) -> Path:
-        """From the next run on, the row is measured on this track. A former correction is kept aside."""
+        """From the next run on, the row has this track, and this grade if one is given. A former one is kept aside."""
         if self.kind != TRACK:
             raise InputError("A cohort of forests takes no corrections.")
-        result = Result(track, entry.name, Geometry.of(scan), stenosis_markers)
+        result = Result(track, entry.name, Geometry.of(scan), stenosis_markers, stenosis)
         corrections.save_correction(self._correction(entry), scan, result)
         return self._correction(entry)
 

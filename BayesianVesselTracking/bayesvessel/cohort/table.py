@@ -21,7 +21,7 @@ _BEFORE_FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@\uff1d\uff0b\uff0d\uff2
 
 
 def columns_of(kind: str) -> tuple[str, ...]:
-    from ..measures.shape import SHAPE_MEASURES
+    from ..model.shape import SHAPE_MEASURES
     from ..model.stenosis import SUMMARY_FIELDS
 
     length, *shape = (measure.key for measure in SHAPE_MEASURES)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -10,11 +11,14 @@ from ..errors import InputError
 from ..forest.settings import ForestSettings
 from ..io.read.scans import read_scan
 from ..io.safe_output import output_folder
+from ..model.artery import Artery
 from ..model.scan import Scan
+from ..pipeline import measure_artery, trace_artery
 from ..tracking.settings import TrackSettings
 from ..version import __version__
 from . import doubt, layout
 from .cases import TRACK, Job, Outcome, Recipe, Row, Task
+from .corrections import load_correction
 from .inputs import located
 from .privacy import failure
 
@@ -48,33 +52,34 @@ def _check_host(recipe: Recipe) -> None:
 
 
 def _vessel(recipe: Recipe, job: Job, scan: Scan, folder: Path) -> Row:
-    from ..io.bundle import write_brief_outputs, write_outputs
     from ..measures.shape import measure_shape
-    from ..pipeline import measure_stenosis
-    from .corrections import load_correction
+    from ..outputs import write_brief_outputs, write_outputs
 
-    if job.corrected:
-        correction = load_correction(layout.correction_file(recipe.out, job.case.key), scan)
-        vessel, markers = correction.track, correction.stenosis_markers
-    else:
-        from ..tracking.tracker import track
-
-        vessel, markers = track(scan, **job.case.route, settings=cast(TrackSettings, recipe.settings)), (None, None)
-    stenosis = measure_stenosis(scan, vessel, *markers)
-    title = f"{job.case.case}, {job.case.name}" if job.case.case else job.case.name
-    (write_brief_outputs if recipe.brief else write_outputs)(scan, vessel, folder, title, stenosis=stenosis)
+    artery = _artery(recipe, job, scan)
+    (write_brief_outputs if recipe.brief else write_outputs)(scan, artery, folder)
+    track = artery.centerline
     return {
         "corrected": job.corrected,
-        **({"doubt": 0.0, "doubts": ""} if job.corrected else doubt.of_vessel(vessel, stenosis)),
-        "start_reason": vessel.stop_reasons[0].value,
-        "end_reason": vessel.stop_reasons[1].value,
-        "mean_confidence": round(float(vessel.confidence.mean()), 3),
-        "least_confidence": round(float(vessel.confidence.min()), 3),
-        "doubtful_mm": round(vessel.length * float(vessel.doubtful.mean()), 1),
-        **stenosis.summary(),
-        **measure_shape(vessel).summary(),
+        **({"doubt": 0.0, "doubts": ""} if job.corrected else doubt.of_vessel(artery)),
+        "start_reason": track.stop_reasons[0].value,
+        "end_reason": track.stop_reasons[1].value,
+        "mean_confidence": round(float(track.confidence.mean()), 3),
+        "least_confidence": round(float(track.confidence.min()), 3),
+        "doubtful_mm": round(track.doubtful_mm, 1),
+        **artery.stenosis.summary(),
+        **measure_shape(track).summary(),
         "scan_notes": " ".join(scan.notes),
     }
+
+
+def _artery(recipe: Recipe, job: Job, scan: Scan) -> Artery:
+    name = f"{job.case.case}, {job.case.name}" if job.case.case else job.case.name
+    if not job.corrected:
+        return trace_artery(scan, name=name, **job.case.route, settings=cast(TrackSettings, recipe.settings))
+    correction = load_correction(layout.correction_file(recipe.out, job.case.key), scan)
+    if correction.stenosis is not None:  # the grade that a person has seen and confirmed
+        return replace(correction.artery, name=name)
+    return measure_artery(scan, correction.track, name, correction.stenosis_markers)
 
 
 def _forest(recipe: Recipe, job: Job, scan: Scan, folder: Path) -> Row:

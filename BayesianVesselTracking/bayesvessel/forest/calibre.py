@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
+from ..model import topology
 from ..model.arrays import Array
 from ..model.polyline import unit
-from . import topology
 from .lines import spokes
 from .sample import Sample
 

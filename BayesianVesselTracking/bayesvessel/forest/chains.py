@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..model import topology
 from ..model.arrays import Array
 from ..progress import Progress
-from . import topology
 from .sample import Sample
 from .sampler import stepping
 from .sampler.prior import Model

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
-from ..model import polyline
+from ..model import polyline, topology
 from ..model.arrays import Array
-from . import ridges, topology
+from . import ridges
 from .calibre import measure_radii
 from .sample import Sample
 

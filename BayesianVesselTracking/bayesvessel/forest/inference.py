@@ -5,15 +5,16 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..model import topology
+from ..model.forest import Forest
 from ..model.scan import Scan
 from ..progress import Progress, no_progress
-from . import posterior, topology
+from . import posterior
 from .calibre import measure_radii
 from .chains import Run, Walker, run_chains
 from .finishing import finished, supported
 from .models import Problem, pose
 from .preparation import Prepared, prepare
-from .result import Forest
 from .settings import ForestSettings
 from .start import first_forest
 

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..imaging.kernels import inlined, kernel
+from ..model import topology
 from ..model.arrays import Array
-from . import topology
+from ..model.forest import Diagnostics
 from .chains import Run
-from .result import Diagnostics
 from .sampler.stepping import NAMES
 
 SAME_PLACE = 2.5  # working pixels

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..model import topology
 from ..model.arrays import Array
-from . import topology
 
 
 class Sample(NamedTuple):

@@ -7,8 +7,8 @@ from scipy import ndimage, sparse
 from scipy.spatial import KDTree
 
 from ..imaging.kernels import inlined, kernel
+from ..model import topology
 from ..model.arrays import Array
-from . import topology
 from .sample import Sample
 from .sampler.prior import Model
 from .sampler.state import NEIGHBOUR_REACH

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..forest import topology
-from ..forest.branches import Branch, branch_table
-from ..forest.result import Diagnostics, Forest
+from ..model import topology
+from ..model.branches import Branch, branch_table
+from ..model.forest import Diagnostics, Forest
 from ..model.scan import Scan
 from ..version import __version__
 from . import archive

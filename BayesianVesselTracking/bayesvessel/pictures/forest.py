@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..forest import topology
-from ..forest.result import CERTAIN_FROM, Forest
+from ..model import topology
 from ..model.arrays import Array
+from ..model.forest import CERTAIN_FROM, Forest
 from ..model.scan import Scan
 from .projection import Projection
 from .sheet import DOUBTFUL, FAINT, FOOTER, HEADER, MARGIN, TRACK, Sheet, Target

@@ -13,6 +13,7 @@ from ..model.arrays import Array
 from ..model.lumen import Lumen, Section
 from ..model.scan import Scan
 from ..model.stenosis import Stenosis
+from ..model.track import DOUBTFUL_BELOW
 from ..reformat import Letters, display_window, plane
 
 NARROWEST, REFERENCE, CALIPER = "#e8590c", "#1c9ad6", "#ffd43b"
@@ -89,7 +90,8 @@ def _draw_diameters(axes: Axes, stenosis: Stenosis) -> None:
     lumen = stenosis.lumen
     along, least, margin = lumen.positions, lumen.least_diameters, 1.96 * lumen.diameter_errors
     for rows, top, colour, label in (
-        (~lumen.sure, 1.0, "#ffe3a3", "doubtful"),
+        (~lumen.measured, 1.0, "#dbe4f0", "wall not seen"),
+        (lumen.confidence < DOUBTFUL_BELOW, 1.0, "#ffe3a3", "doubtful"),
         (lumen.in_bone, 0.03, "#868e96", "in bone"),
     ):
         if rows.any():

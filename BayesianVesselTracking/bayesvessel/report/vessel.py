@@ -3,82 +3,39 @@
 from __future__ import annotations
 
 import base64
-import io
-from collections.abc import Iterable
-from html import escape
 from pathlib import Path
 
-from ..measures.shape import SHAPE_MEASURES, measure_shape
+import jinja2
+
+from ..model.artery import Artery
 from ..model.lumen import Section
 from ..model.scan import Scan
+from ..model.shape import SHAPE_MEASURES, Shape
 from ..model.stenosis import Stenosis
 from ..model.track import Track
-from ..pictures.cpr import write_cpr_picture
-from ..pictures.stenosis import write_stenosis_picture
 from ..version import __version__
 
-_STYLE = """
-@page { size: A4; margin: 10mm }
-body { font: 13px/1.4 system-ui, sans-serif; color: #212529; background: white; max-width: 1100px; margin: 1.5em auto;
-       padding: 0 1em }
-h1 { font-size: 1.15em; font-weight: 500; color: #495057; margin: 0; overflow-wrap: anywhere }
-h2 { font-size: 1em; margin: .9em 0 .2em }
-.headline { font-size: 1.5em; font-weight: 650; margin: .1em 0 .4em }
-.notes { background: #fff4dc; border-left: 4px solid #f0a500; margin: 0 0 .7em; padding: .4em .8em .4em 1.8em }
-img { display: block; max-width: 100%; margin: auto }
-.columns { display: grid; grid-template-columns: 1fr 1fr; gap: 0 1.5em }
-table { border-collapse: collapse; width: 100% }
-th, td { text-align: left; font-weight: normal; padding: .1em .5em .1em 0; border-bottom: 1px solid #e9ecef }
-td:last-child { text-align: right; font-variant-numeric: tabular-nums; padding-right: 0; white-space: nowrap }
-td:not(:last-child), footer { color: #666e76 }
-footer { font-size: .85em; margin-top: 1em }
-@media screen and (max-width: 700px) { .columns { display: block } }
-@media print { body { font-size: 7.5pt; margin: 0; padding: 0 } img { max-height: 125mm } }
-"""
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+)
 
 
-def write_report(
-    scan: Scan,
-    track: Track,
-    stenosis: Stenosis,
-    path: str | Path,
-    name: str = "",
-    pictures: tuple[bytes, bytes] | None = None,
-) -> None:
-    """An HTML file with the grade, the pictures that it is checked by, and all figures. `name` is its title.
-
-    `pictures` are the stenosis picture and the reformats as PNG, for a caller who has drawn them already.
-    """
-    title = escape(name or "Vessel report")
-    notes = "".join(f"<li>{escape(note)}</li>" for note in (*stenosis.notes, *scan.notes))
-    drawn = pictures or _draw(scan, track, stenosis)
-    sections, reformats = map(_image, drawn, ("Sections and diameters", "Curved planar reformats"))
-    shape = measure_shape(track).summary()
-    shape_rows = ((each.name, each.formula, _figure(shape[each.key], each.unit)) for each in SHAPE_MEASURES)
-    page = f"""<!DOCTYPE html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>{title}</title>
-<style>{_STYLE}</style>
-<h1>{title}</h1>
-<p class="headline">{escape(stenosis.headline)}</p>
-{notes and f'<ul class="notes">{notes}</ul>'}
-{sections}
-<div class="columns">
-<div>
-<h2>Stenosis and lumen</h2>{_table(_stenosis_rows(scan, track, stenosis))}
-<h2>Shape of the whole track</h2>{_table(shape_rows)}
-</div>
-<div><h2>Curved planar reformats</h2>{reformats}</div>
-</div>
-<footer>NASCET percent is 100 (1 - least diameter / least diameter of the normal distal artery).
-κ is curvature and τ torsion. Made with BayesianVesselTracking {__version__}, for research: it is not a medical device.
-Check the contours before relying on the grade.</footer>
-</html>
-"""
-    Path(path).write_text(page, encoding="utf-8", errors="replace")
+def vessel_page(scan: Scan, artery: Artery, shape: Shape, sections_png: bytes, reformats_png: bytes) -> str:
+    """HTML with the grade, its cautions, the pictures that it is checked by, and all figures."""
+    figures = shape.summary()
+    return _TEMPLATES.get_template("vessel.html").render(
+        title=artery.name or "Vessel report",
+        headline=artery.stenosis.headline,
+        notes=[*(caution.text for caution in artery.cautions), *scan.notes],
+        sections_png=base64.b64encode(sections_png).decode(),
+        reformats_png=base64.b64encode(reformats_png).decode(),
+        stenosis_rows=_stenosis_rows(scan, artery.centerline, artery.stenosis),
+        shape_rows=[(each.name, each.formula, _figure(figures[each.key], each.unit)) for each in SHAPE_MEASURES],
+        version=__version__,
+    )
 
 
 def _stenosis_rows(scan: Scan, track: Track, stenosis: Stenosis) -> list[tuple[str, str]]:
@@ -99,7 +56,7 @@ def _stenosis_rows(scan: Scan, track: Track, stenosis: Stenosis) -> list[tuple[s
         ("Calcium volume, outside bone", _figure(lumen.calcium_volume, "mm³", ".0f")),
         ("Track's first end", lumen.stop_reasons[0].value),
         ("Track's last end", lumen.stop_reasons[1].value),
-        ("Doubtful track", _figure(sum(stop - start for start, stop in track.doubtful_stretches()), "mm", ".0f")),
+        ("Doubtful track", _figure(track.doubtful_mm, "mm", ".1f")),
         ("Voxels", " by ".join(f"{size:.2f}" for size in scan.spacing) + " mm"),
         ("Blur (sigma) in and across slices", "{:.2f} and {:.2f} mm".format(*lumen.blur)),
     ]
@@ -112,25 +69,5 @@ def _size(section: Section) -> str:
 def _figure(value: float | None, unit: str, style: str = ".3g") -> str:
     if value is None:
         return "not measured"
-    number = f"{value:.0f}" if abs(value) >= 100 else format(value, style)
+    number = f"{value:.0f}" if abs(value) >= 100 and style == ".3g" else format(value, style)
     return number + {"ratio": "", "count": "", "%": "%"}.get(unit, f" {unit}")
-
-
-def _table(rows: Iterable[tuple[str, ...]]) -> str:
-    lines = (
-        f'<tr><th scope="row">{escape(name)}</th>{"".join(f"<td>{escape(cell)}</td>" for cell in cells)}</tr>'
-        for name, *cells in rows
-    )
-    return "<table>\n" + "\n".join(lines) + "\n</table>"
-
-
-def _draw(scan: Scan, track: Track, stenosis: Stenosis) -> tuple[bytes, bytes]:
-    sections, reformats = io.BytesIO(), io.BytesIO()
-    write_stenosis_picture(scan, stenosis, sections)
-    markers = {"narrowest": stenosis.narrowest, "reference": stenosis.reference}
-    write_cpr_picture(scan, track, reformats, "", {name: at.position for name, at in markers.items() if at})
-    return sections.getvalue(), reformats.getvalue()
-
-
-def _image(png: bytes, description: str) -> str:
-    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'

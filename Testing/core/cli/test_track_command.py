@@ -8,9 +8,9 @@ import pytest
 from pydicom import dcmread
 
 import bayesvessel as bv
+from bayesvessel import outputs
 from bayesvessel.cli import main
 from bayesvessel.cli.arguments import point_of, with_points_joined
-from bayesvessel.io import bundle
 from bayesvessel.io.curves import write_markups
 from dicom_series import slices
 
@@ -37,7 +37,7 @@ def run(tmp_path, monkeypatch, capsys, phantom):
 @pytest.fixture
 def tracked(run, monkeypatch):
     """The result of `track` with these options, without the time that the pictures take."""
-    monkeypatch.setattr(bundle, "_write_pictures", lambda *arguments: None)
+    monkeypatch.setattr(outputs, "_write_pictures", lambda *arguments: None)
 
     def tracked(options):
         code, _, messages = run(f"track neck.nrrd --out out --overwrite {options}")
@@ -157,7 +157,7 @@ def test_an_earlier_result_is_noticed_before_the_scan_is_read_and_survives_a_fai
     def full_disk(*arguments):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(bundle, "_write_reformats", full_disk)
+    monkeypatch.setattr(outputs, "_write_reformats", full_disk)
     code, _, messages = run("track neck.nrrd --seed CLICK --out out --name second --overwrite")
     assert (code, "No space left" in messages) == (2, True)
     assert bv.load_result("out/result.npz").name == "first"

@@ -2,14 +2,14 @@ import os
 
 import pytest
 
-from bayesvessel.io import bundle
+from bayesvessel import outputs
 from studies import FAULTS
 
 
 @pytest.fixture
 def no_pictures(monkeypatch):
     """They take most of a row's time. For runs with `workers=0, brief=True`."""
-    monkeypatch.setattr(bundle, "_write_review_pictures", lambda *arguments: None)
+    monkeypatch.setattr(outputs, "_write_review_pictures", lambda *arguments: None)
 
 
 @pytest.fixture

@@ -15,12 +15,12 @@ from filelock import FileLock
 from PIL import Image
 
 import bayesvessel as bv
+from bayesvessel import outputs
 from bayesvessel.cli import main
 from bayesvessel.cohort import work
 from bayesvessel.cohort.run import run_cohort
 from bayesvessel.cohort.saved import ScanNotFound, open_cohort
 from bayesvessel.cohort.table import columns_of
-from bayesvessel.io import bundle
 from bayesvessel.io.safe_output import output_folder
 from dicom_series import blocks, save, slices
 from studies import finished, table_of, tube, write_study
@@ -112,7 +112,7 @@ def test_a_change_in_any_file_of_a_scan_counts(tmp_path, no_pictures, scan):
 
 
 def test_full_outputs_serve_a_brief_run_but_not_the_reverse(tmp_path, no_pictures, monkeypatch):
-    monkeypatch.setattr(bundle, "_write_pictures", lambda *arguments: None)
+    monkeypatch.setattr(outputs, "_write_pictures", lambda *arguments: None)
     study = write_study(tmp_path, ["a.nrrd,left"]), tmp_path / "out"
     assert [len(redone(*study, brief=brief)) for brief in (True, False, True)] == [1, 1, 0]
     shutil.rmtree(tmp_path / "out" / "cases")

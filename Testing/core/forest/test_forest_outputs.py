@@ -13,12 +13,12 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 from bayesvessel import InputError, Scan
 from bayesvessel.cli.app import main
-from bayesvessel.forest.branches import branch_table
 from bayesvessel.forest.posterior import has_edges
-from bayesvessel.forest.result import Diagnostics, Forest
 from bayesvessel.io import forest_files
 from bayesvessel.io.forest_files import load_forest, save_forest, write_forest_outputs
 from bayesvessel.io.read.scans import read_scan
+from bayesvessel.model.branches import branch_table
+from bayesvessel.model.forest import Diagnostics, Forest
 from bayesvessel.pictures.forest import TREE_COLOURS
 from synthetic_forests import synthetic_forest
 

@@ -5,12 +5,12 @@ from math import log
 import numpy as np
 import pytest
 
-from bayesvessel.forest import topology
 from bayesvessel.forest.chains import Walker, guide_from
 from bayesvessel.forest.features import local_features
 from bayesvessel.forest.sample import Sample
 from bayesvessel.forest.sampler import likelihood, state, stepping
 from bayesvessel.forest.sampler.prior import Model, Process, prior_change
+from bayesvessel.model import topology
 from synthetic_forests import draw_tubes
 
 NOTHING = Sample(np.empty((0, 3)), np.empty(0, int), np.empty((0, 2)))

@@ -17,10 +17,10 @@ from bayesvessel import InputError, StopReason
 from bayesvessel.io.lumen_table import write_sections
 from bayesvessel.io.surfaces import lumen_surface, write_surface
 from bayesvessel.lumen.measure import measure_lumen
-from bayesvessel.measures.shape import SHAPE_MEASURES
+from bayesvessel.model.shape import SHAPE_MEASURES
+from bayesvessel.outputs import write_report
 from bayesvessel.pictures.stenosis import write_stenosis_picture
 from bayesvessel.pipeline import measure_stenosis
-from bayesvessel.report.vessel import write_report
 from lumen_phantoms import BLOOD, axis_track, imaged, tube, waist
 
 RADIUS = waist(2.5, 1.0, 15)

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from bayesvessel import InputError, Track
-from bayesvessel.measures.shape import SHAPE_MEASURES, measure_shape
+from bayesvessel.measures.shape import measure_shape
+from bayesvessel.model.shape import SHAPE_MEASURES
 
 
 def through(*coordinates):

@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from ..model import polyline
-from ..model.arrays import Array, as_point, as_points, format_point
-from ..model.scan import Scan
-from ..model.track import POINT_SPACING_MM, Track
-from . import topology
+from . import polyline, topology
+from .arrays import Array, as_point, as_points, format_point
+from .scan import Scan
+from .track import POINT_SPACING_MM, Track
 
 CERTAIN_FROM = 0.9
 CONVERGED_R_HAT = 1.2

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from bayesvessel.errors import InputError
+from bayesvessel import InputError
 
 from ..jobs import BoundOperation
 from ..nodes.vessel import Vessel
@@ -14,7 +14,7 @@ from .actions import Actions
 from .widgets import Widget
 
 
-class Section:
+class Box:
     def __init__(self, layout: Widget, actions: Actions, title: str, collapsed: bool = False) -> None:
         self.actions, self.logic, self.review = actions, actions.logic, actions.logic.review
         self.box, self.form = widgets.group(layout, title, collapsed)

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..model import polyline
-from ..model.arrays import Array
-from . import topology
-from .result import Forest
+from . import polyline, topology
+from .arrays import Array
+from .forest import Forest
 
 HEADING_DIAMETERS = 3.0  # a branch's direction at a fork is taken over so many of its parent's diameters
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 
 import bayesvessel as bv
-from bayesvessel.io.bundle import save_outputs
+from bayesvessel.outputs import save_outputs
 from sample_vessels import GRIDS, track_through
 
 DOCS = Path(__file__).parents[3] / "docs"

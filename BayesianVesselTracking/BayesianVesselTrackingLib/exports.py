@@ -1,0 +1,62 @@
+"""Writing a vessel's files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import slicer
+
+from bayesvessel import InputError
+from bayesvessel.embedding import output_folder
+
+from .engine import Engine, Part
+from .jobs import operation
+from .nodes.scene import Node
+from .nodes.vessel import Vessel
+from .tracing import Tracing
+from .worker import packages, tasks
+from .worker.client import Steps
+
+Folder = str | os.PathLike[str]
+
+
+class Exports(Part):
+    def __init__(self, engine: Engine, tracing: Tracing) -> None:
+        super().__init__(engine)
+        self.tracing = tracing
+
+    @operation("Exporting")
+    def export(self, vessel: Vessel, folder: Folder, overwrite: bool = False) -> Steps[None]:
+        """Write the files of `bayesvessel track`, the report among them, with the markers as they are set."""
+        packages.require(packages.FOR_PICTURES)
+        with output_folder(folder, overwrite) as staging:
+            artery = yield from self.tracing.current(vessel)
+            shared = yield from self.scans.share(vessel.volume)
+            yield from self.worker.call(tasks.export, shared, artery, staging.absolute())
+
+    @operation("Exporting DICOM")
+    def export_dicom(
+        self, vessel: Vessel, folder: Folder, overwrite: bool = False, source_files: Iterable[Folder] | None = None
+    ) -> Steps[None]:
+        """Write CPRs and sections as series of the scan's study. Its files are by default the DICOM database's."""
+        packages.require(packages.FOR_DICOM)
+        with output_folder(folder, overwrite) as staging:
+            artery = yield from self.tracing.current(vessel)
+            shared = yield from self.scans.share(vessel.volume)
+            files = _database_files(vessel.volume) if source_files is None else source_files
+            shared = replace(shared, dicom_files=tuple(Path(file).absolute() for file in files))
+            yield from self.worker.call(tasks.export_dicom, shared, artery, staging.absolute())
+
+
+def _database_files(volume: Node) -> list[str]:
+    uids = (volume.GetAttribute("DICOM.instanceUIDs") or "").split()
+    if not uids:
+        raise InputError("A DICOM export joins the scan's study, so the scan must be loaded through the DICOM module.")
+    database = getattr(slicer, "dicomDatabase", None)
+    files = [database.fileForInstance(uid) for uid in uids] if database is not None and database.isOpen else [""]
+    if not all(files):
+        raise InputError("The scan's series is not in the DICOM database. Import it there again, then export.")
+    return files
