@@ -206,6 +206,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/reformat/folds.py
   bayesvessel/reformat/frames.py
   bayesvessel/reformat/planes.py
+  bayesvessel/reformat/source.py
   bayesvessel/reformat/surface.py
   bayesvessel/report/__init__.py
   bayesvessel/report/vessel.py

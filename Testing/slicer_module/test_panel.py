@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import vtk
 
-from BayesianVesselTrackingLib.engine import Engine
 from BayesianVesselTrackingLib.nodes.geometry import control_points
 from BayesianVesselTrackingLib.nodes.volumes import add_scan
 from BayesianVesselTrackingLib.views import layout
@@ -111,7 +110,7 @@ def test_numba_is_installed_only_after_asking_and_the_click_is_kept(app, monkeyp
         yield
 
     monkeypatch.setattr(packages, "missing", lambda names: [] if installed else ["numba"])
-    monkeypatch.setattr(vars(Engine)["install_packages"], "_method", lambda self: install())
+    monkeypatch.setattr(panel.logic.install_packages, "steps", install)
     app.answer = agreed
     add_scan(app.scene, phantom().scan, "CTA")
     panel.logic.review.scan_views.centre_on(phantom().click, width=60)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -5,8 +6,10 @@ import pytest
 
 from BayesianVesselTrackingLib.nodes.geometry import control_points
 from BayesianVesselTrackingLib.nodes.volumes import voxels_of
+from BayesianVesselTrackingLib.worker import tasks
 from slicer_standin import cases
 from slicer_standin.cases import phantom, radii_of
+from slicer_standin.processes import finish
 
 
 def reloaded(logic, target, folder):
@@ -32,6 +35,27 @@ def test_a_reloaded_scene_is_the_same_and_can_be_corrected_further(logic, new_lo
     again.extend(vessel, 0)
     assert vessel.track.length == pytest.approx(saved.track.length, abs=3)
     assert vessel.segmentation.GetSegmentation().GetNumberOfSegments() == 2
+
+
+def test_a_grade_stays_what_it_was_through_undo_and_saving(logic, new_logic, vessel, tmp_path):
+    by_other_rules = replace(vessel.artery, stenosis=replace(vessel.stenosis, nascet_percent=12.5))
+    shared = finish(logic.scans.share(vessel.volume))
+    vessel.show(finish(logic.worker.call(tasks.draw, shared, False, by_other_rules)))
+    logic.trim(vessel, 5)
+    assert vessel.stenosis.nascet_percent > 40
+    logic.undo(vessel)
+    (loaded,) = reloaded(logic, new_logic(), tmp_path)
+    assert loaded.stenosis.nascet_percent == 12.5
+
+
+def test_a_marker_that_is_moved_during_an_edit_counts_and_other_logics_see_it(logic, new_logic, vessel):
+    (seen_by_other,) = new_logic(logic.scene).vessels
+    logic.trim.start(vessel, 5)
+    logic.poll()
+    vessel.move_markers(reference_mm=15)
+    assert seen_by_other.stenosis.reference.position == pytest.approx(15, abs=0.3)
+    logic.wait()
+    assert vessel.stenosis.reference.position == pytest.approx(10, abs=0.6)
 
 
 def test_an_edit_that_was_saved_before_it_was_measured_is_measured_on_loading(logic, new_logic, vessel, tmp_path):
@@ -67,3 +91,11 @@ def test_the_sample_of_format_1_keeps_opening(logic):
     assert np.median(vessel.stenosis.lumen.equivalent_diameters) == pytest.approx(4, abs=0.2)
     logic.trim(vessel, 5)
     assert vessel.track.length < vessel.earlier[0].track.length - 4
+
+
+def test_a_scene_of_format_1_keeps_its_grade_with_the_markers_that_were_beside_it(logic):
+    assert logic.scene.ReadFromMRB(str(Path(__file__).parent / "scene-format-1.mrb"))
+    (vessel,) = logic.vessels
+    assert vessel.stenosis.interval == pytest.approx((0, 4.79), abs=0.005)  # as version 0.1.0 gave
+    vessel.set("markers", [3.0, 12.0])
+    assert vessel.stenosis.interval == pytest.approx((0, 4.85), abs=0.005)

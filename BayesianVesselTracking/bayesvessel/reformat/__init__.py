@@ -4,7 +4,8 @@ from .curved import CurvedReformat, straightened, stretched
 from .display import Letters, display_window, orientation_letters, reformat_width
 from .frames import Frames
 from .planes import cross_section, plane
-from .surface import Reformat, Source
+from .source import Source
+from .surface import Reformat
 
 __all__ = [
     "CurvedReformat",

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..model.arrays import Array
 from ..model.scan import Scan
 from ..model.track import Track
-
-if TYPE_CHECKING:
-    from .surface import Source
+from .source import Source
 
 _SECOND_LETTER_FROM = 0.45  # of the largest component: about 24 degrees off its axis
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +13,7 @@ from ..model import polyline
 from ..model.arrays import Array
 from ..model.scan import Scan
 from .display import Letters
+from .source import Source
 
 MOST_PIXELS = 25_000_000
 MOST_SAMPLES = 200_000_000  # of a volume or a slab
@@ -21,13 +21,6 @@ PIXEL_RANGE_MM = (0.001, 100.0)
 WIDEST_MM = 2000.0
 SLAB_STEP_MM = 0.5
 _SAMPLES_AT_ONCE = 16_384  # the coordinates then stay in the processor's cache
-
-
-class Source(Protocol):
-    """Anything with an intensity at world points, such as a `Scan`."""
-
-    def sample(self, ras: Array, /) -> Array:
-        """Intensities at points of shape (..., 3), NaN outside."""
 
 
 @dataclass(frozen=True, eq=False)

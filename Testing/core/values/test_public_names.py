@@ -4,14 +4,22 @@ import sys
 import pytest
 
 import bayesvessel as bv
+from bayesvessel import embedding
 
 
-@pytest.mark.parametrize("name", bv.__all__)
-def test_each_public_name_loads(name):
-    assert getattr(bv, name) is not None
+@pytest.mark.parametrize("module", [bv, embedding])
+def test_each_public_name_loads_and_no_other(module):
+    assert all(getattr(module, name) is not None for name in module.__all__)
+    assert not hasattr(module, "no_such_name")
 
 
-def test_what_slicer_imports_in_its_own_process_needs_no_numba():
-    names = "Scan, Track, TrackSettings, tube_probability, straightened, grade_stenosis, load_result, Forest"
-    code = f"import sys; from bayesvessel import {names}; sys.exit('numba' in sys.modules)"
+@pytest.mark.parametrize(
+    ("names", "library"),
+    [
+        ("__version__", "numpy"),
+        ("Artery, TrackSettings, edits, tube_probability, straightened, grade_stenosis, load_result, Forest", "numba"),
+    ],
+)
+def test_a_name_loads_only_the_libraries_that_it_needs(names, library):
+    code = f"import sys; from bayesvessel import {names}; sys.exit({library!r} in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
