@@ -7,7 +7,7 @@ import shutil
 from bayesvessel import InputError
 
 from .jobs import Jobs, operation
-from .nodes.scene import Scene, Signal
+from .nodes.scene import MrmlScene, Signal
 from .nodes.volumes import Scans
 from .views.review import Review
 from .worker import packages, tasks
@@ -16,7 +16,7 @@ from .worker.server import WorkerError
 
 
 class Engine:
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: MrmlScene) -> None:
         self.scene = scene
         self.worker = Worker()
         self.jobs = Jobs(scene)

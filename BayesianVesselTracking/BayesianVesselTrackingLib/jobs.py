@@ -9,7 +9,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Protocol
 
 from bayesvessel import Cancelled
 
-from .nodes.scene import Node, Scene, Signal, is_in
+from .nodes.scene import MrmlScene, Node, Signal, is_in
 from .worker.client import Result, Steps
 
 Arguments = ParamSpec("Arguments")
@@ -34,7 +34,7 @@ class Job(Generic[Result]):
 
 
 class Jobs:
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: MrmlScene) -> None:
         self._scene = scene
         self._queue: deque[Job[Any]] = deque()
         self._stepping = False

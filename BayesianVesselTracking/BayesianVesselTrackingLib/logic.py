@@ -13,7 +13,7 @@ from .exports import Exports
 from .forests import Forests
 from .jobs import POLL_EVERY_S, Job, operation
 from .nodes.forest import SceneForest
-from .nodes.scene import Node, Scene
+from .nodes.scene import MrmlScene, Node
 from .nodes.vessel import Vessel
 from .nodes.volumes import add_scan, set_window
 from .tracing import Tracing
@@ -28,7 +28,7 @@ class Logic:
     which `poll` advances and `cancel` stops.
     """
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: MrmlScene) -> None:
         engine = Engine(scene)
         self._tracing = tracing = Tracing(engine)
         self._forests = forests = Forests(engine)

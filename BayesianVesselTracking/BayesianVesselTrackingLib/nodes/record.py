@@ -16,7 +16,7 @@ from bayesvessel import Cancelled, InputError
 from bayesvessel.embedding import Array
 
 from . import geometry
-from .scene import MODULE_NAME, ROLE, Node, Scene, add_node, is_in, nodes_of_class, remove_node
+from .scene import MODULE_NAME, ROLE, MrmlScene, Node, add_node, is_in, nodes_of_class, remove_node
 from .volumes import content_time, voxels_of
 
 FORMAT = 1
@@ -56,7 +56,7 @@ class Record:
         self._scan_check: tuple[object, tuple[bool, Array | None]] = (None, (False, None))
 
     @classmethod
-    def states_in(cls, scene: Scene) -> list[Node]:
+    def states_in(cls, scene: MrmlScene) -> list[Node]:
         return [
             node for node in nodes_of_class(scene, "vtkMRMLScriptedModuleNode") if node.GetAttribute(ROLE) == cls.KIND
         ]

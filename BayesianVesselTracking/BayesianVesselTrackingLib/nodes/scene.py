@@ -8,23 +8,23 @@ from typing import Any
 import slicer
 
 Node = Any  # MRML's classes are wrapped C++ and carry no types
-Scene = Any
+MrmlScene = Any
 Colour = tuple[float, float, float]
 
 MODULE_NAME = "BayesianVesselTracking"
 ROLE = f"{MODULE_NAME}.Role"
 
 
-def nodes_of_class(scene: Scene, class_name: str) -> list[Node]:
+def nodes_of_class(scene: MrmlScene, class_name: str) -> list[Node]:
     count = scene.GetNumberOfNodesByClass(class_name)
     return [scene.GetNthNodeByClass(index, class_name) for index in range(count)]
 
 
-def is_in(scene: Scene, node: Node) -> bool:
+def is_in(scene: MrmlScene, node: Node) -> bool:
     return node is not None and bool(scene.IsNodePresent(node))
 
 
-def add_node(scene: Scene, class_name: str, name: str, helper: bool = False) -> Node:
+def add_node(scene: MrmlScene, class_name: str, name: str, helper: bool = False) -> Node:
     """A new node with its display node. A helper is neither listed to the user nor saved with the scene."""
     node = getattr(slicer, class_name)()
     node.SetName(name)
@@ -44,7 +44,7 @@ def add_node(scene: Scene, class_name: str, name: str, helper: bool = False) -> 
     return node
 
 
-def remove_node(scene: Scene, node: Node) -> None:
+def remove_node(scene: MrmlScene, node: Node) -> None:
     """Remove a node with its display and storage nodes, which only the application would take along."""
     if not is_in(scene, node):
         return
@@ -60,7 +60,7 @@ def remove_node(scene: Scene, node: Node) -> None:
 class HelperNodes:
     """Nodes that only serve the views, made on first use and again if the scene has lost them."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: MrmlScene) -> None:
         self._scene = scene
         self._nodes: dict[str, Node] = {}
 

@@ -19,7 +19,7 @@ from bayesvessel.embedding import Array, Source, facts_for, record_of, recorded_
 from ..worker.client import Steps, Worker
 from ..worker.shared_scan import SharedScan, Warp, resample
 from . import geometry
-from .scene import MODULE_NAME, Colour, Node, Scene, add_node, is_in
+from .scene import MODULE_NAME, Colour, MrmlScene, Node, add_node, is_in
 
 SCAN_FACTS = f"{MODULE_NAME}.Scan"
 BYTES_PER_STEP = 32 << 20  # copied between two turns of the event loop
@@ -47,7 +47,7 @@ def write_scan(volume: Node, scan: Scan) -> None:
         volume.GetImageData().Modified()
 
 
-def add_scan(scene: Scene, scan: Scan, name: str) -> Node:
+def add_scan(scene: MrmlScene, scan: Scan, name: str) -> Node:
     volume = add_node(scene, "vtkMRMLScalarVolumeNode", scene.GenerateUniqueName(name))
     write_scan(volume, scan)
     volume.SetAttribute(SCAN_FACTS, record_of(scan))
@@ -60,7 +60,7 @@ def set_window(volume: Node, low: float, high: float) -> None:
         display.SetWindowLevelMinMax(low, high)
 
 
-def set_label_colours(scene: Scene, label_map: Node, name: str, labels: Labels, opacity: float) -> None:
+def set_label_colours(scene: MrmlScene, label_map: Node, name: str, labels: Labels, opacity: float) -> None:
     """Show a label map through the scene's colour table of that name, which is made if there is none."""
     table = scene.GetFirstNode(name, "vtkMRMLColorTableNode")
     if table is None:
@@ -113,7 +113,7 @@ class WarpedSource:
 class Scans:
     """Gives volumes to reformats in this process and to kernels in the worker, preparing each only once."""
 
-    def __init__(self, scene: Scene, worker: Worker) -> None:
+    def __init__(self, scene: MrmlScene, worker: Worker) -> None:
         self._scene, self._worker = scene, worker
         self._warp: tuple[object, Warp] | None = None
         self._files: dict[str, tuple[Node, object, SharedScan]] = {}  # "own" and "world", of the latest volume

@@ -12,7 +12,7 @@ import slicer
 
 from bayesvessel.embedding import Settings
 
-from ..nodes.scene import Scene
+from ..nodes.scene import MrmlScene
 
 Widget = Any
 
@@ -50,7 +50,7 @@ def say(target: Widget, text: str) -> None:
     target.visible = bool(text)
 
 
-def node_selector(scene: Scene, class_name: str, tip: str, none: str = "") -> Widget:
+def node_selector(scene: MrmlScene, class_name: str, tip: str, none: str = "") -> Widget:
     selector = slicer.qMRMLNodeComboBox()
     selector.nodeTypes = [class_name]
     selector.hideChildNodeTypes = ["vtkMRMLLabelMapVolumeNode"]

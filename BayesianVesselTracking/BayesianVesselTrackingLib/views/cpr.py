@@ -17,7 +17,7 @@ from bayesvessel import Frames, Scan, Stenosis, Track, straightened, stretched
 from bayesvessel.embedding import Array, CurvedReformat, Settings, Source, choice, number
 
 from ..nodes.geometry import control_points
-from ..nodes.scene import Node, Observers, Scene
+from ..nodes.scene import MrmlScene, Node, Observers
 from ..nodes.vessel_parts import DOUBT_COLOUR
 from ..nodes.volumes import write_scan
 from . import layout
@@ -44,7 +44,7 @@ class CprSettings(Settings):
 
 
 class CprView:
-    def __init__(self, scene: Scene, marker_dragged: Callable[[str, float], object]) -> None:
+    def __init__(self, scene: MrmlScene, marker_dragged: Callable[[str, float], object]) -> None:
         self._scene, self._marker_dragged = scene, marker_dragged
         self._nodes = Overlays(scene)
         self._observers = Observers()

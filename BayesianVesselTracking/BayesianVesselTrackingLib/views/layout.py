@@ -7,7 +7,7 @@ import slicer
 
 from bayesvessel.embedding import Array
 
-from ..nodes.scene import Node, Scene
+from ..nodes.scene import MrmlScene, Node
 
 LAYOUT_ID = 2007_01  # any number that no other extension uses
 CPR, SECTION, NARROWEST, REFERENCE = OWN_VIEWS = ("VesselCPR", "VesselSection", "VesselNarrowest", "VesselReference")
@@ -51,7 +51,7 @@ DESCRIPTION = "".join(
 )
 
 
-def register_layout(scene: Scene) -> None:
+def register_layout(scene: MrmlScene) -> None:
     """A saved scene names its layout but does not describe it, so this must happen before one is loaded."""
     node = scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
     if node is not None and not node.IsLayoutDescription(LAYOUT_ID):
@@ -61,7 +61,7 @@ def register_layout(scene: Scene) -> None:
 class ReviewLayout:
     """Switches to the review layout and back to the user's."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: MrmlScene) -> None:
         self._scene = scene
         self._users = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView  # if a scene was saved in the review layout
 
@@ -84,11 +84,11 @@ class ReviewLayout:
             self.node.SetViewArrangement(self._users)
 
 
-def slice_node(scene: Scene, tag: str) -> Node:
+def slice_node(scene: MrmlScene, tag: str) -> Node:
     return scene.GetSingletonNode(tag, "vtkMRMLSliceNode")
 
 
-def show_alone(scene: Scene, tag: str, volume: Node) -> None:
+def show_alone(scene: MrmlScene, tag: str, volume: Node) -> None:
     if (layers := scene.GetSingletonNode(tag, "vtkMRMLSliceCompositeNode")) is not None:
         with slicer.util.NodeModify(layers):
             layers.SetBackgroundVolumeID(volume.GetID() if volume else None)

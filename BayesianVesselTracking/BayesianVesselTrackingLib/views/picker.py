@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..nodes.geometry import control_points
-from ..nodes.scene import Node, Scene, add_node, is_in, remove_node
+from ..nodes.scene import MrmlScene, Node, add_node, is_in, remove_node
 
 
-def interaction_node(scene: Scene) -> Node:
+def interaction_node(scene: MrmlScene) -> Node:
     return scene.GetNodeByID("vtkMRMLInteractionNodeSingleton")
 
 
@@ -24,7 +24,7 @@ def start_placing(markups: Node) -> None:
 class Picker:
     """It is polled, because a point list must not be removed from within the event that placed its point."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: MrmlScene) -> None:
         self._scene = scene
         self._points: Node = None
         self._wanted = self._seen = 0

@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 
 from bayesvessel import Stenosis
 
-from ..nodes.scene import Colour, HelperNodes, Node, Scene
+from ..nodes.scene import Colour, HelperNodes, MrmlScene, Node
 from ..nodes.vessel_parts import DOUBT_COLOUR
 from . import layout
 from .overlays import MARKER_COLOURS
 
 
 class DiameterPlot:
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: MrmlScene) -> None:
         self._scene = scene
         self._nodes = HelperNodes(scene)
         self._top = 0.0

@@ -14,7 +14,7 @@ from bayesvessel.embedding import Array, polyline
 
 from ..nodes import geometry
 from ..nodes.curve import EDIT_EVENTS, curve_points
-from ..nodes.scene import Node, Observers, Scene, Signal, is_in
+from ..nodes.scene import MrmlScene, Node, Observers, Signal, is_in
 from ..nodes.vessel import Vessel
 from ..nodes.volumes import Scans, voxels_of
 from . import layout
@@ -28,7 +28,7 @@ from .sections import SectionView
 class Review:
     """Views that the scene does not have are skipped, so without the application this keeps just the CPR volume."""
 
-    def __init__(self, scene: Scene, scans: Scans) -> None:
+    def __init__(self, scene: MrmlScene, scans: Scans) -> None:
         self._scene, self._scans = scene, scans
         self.layout = layout.ReviewLayout(scene)
         self.cpr = CprView(scene, self._on_marker_dragged)

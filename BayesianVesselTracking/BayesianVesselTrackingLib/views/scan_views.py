@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesvessel.embedding import Array, polyline
 
-from ..nodes.scene import Node, Scene, nodes_of_class
+from ..nodes.scene import MrmlScene, Node, nodes_of_class
 from . import layout
 from .overlays import POSITION_COLOUR, Overlays, place
 
@@ -14,7 +14,7 @@ SLICE_VIEWS = (layout.SCAN, "Green", "Yellow")
 
 
 class ScanViews:
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: MrmlScene) -> None:
         self._scene = scene
         self._nodes = Overlays(scene)
 

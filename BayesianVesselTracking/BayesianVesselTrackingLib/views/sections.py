@@ -7,7 +7,7 @@ import numpy as np
 from bayesvessel import Frames, Section, cross_section
 from bayesvessel.embedding import Array, Letters
 
-from ..nodes.scene import Colour, Node, Scene
+from ..nodes.scene import Colour, MrmlScene, Node
 from . import layout
 from .overlays import WHITE, Overlays
 
@@ -15,7 +15,7 @@ LEAST_WIDTH_MM = 20.0
 
 
 class SectionView:
-    def __init__(self, scene: Scene, tag: str, colour: Colour) -> None:
+    def __init__(self, scene: MrmlScene, tag: str, colour: Colour) -> None:
         self._scene, self._tag, self._colour = scene, tag, colour
         self._nodes = Overlays(scene)
         self._width = LEAST_WIDTH_MM

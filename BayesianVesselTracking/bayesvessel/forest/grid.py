@@ -37,7 +37,7 @@ def enlarged(coarse: Array, shape: tuple[int, ...], stride: int, first: float = 
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class WorkingGrid:
     scan: Scan
     pixel: float  # mm
 
@@ -73,7 +73,7 @@ class Grid:
         image = interpolated(stack, [positions[0], *map(np.arange, stack.shape[1:])], np.r_[self.steps[0], 1, 1])
         return image / (np.abs(image).max() or 1)
 
-    def from_grid(self, other: Grid, values: Array) -> Array:
+    def from_grid(self, other: WorkingGrid, values: Array) -> Array:
         """Values on another grid of the same scan, on this one."""
         return interpolated(values, [np.arange(size) * self.pixel / other.pixel for size in self.shape])
 

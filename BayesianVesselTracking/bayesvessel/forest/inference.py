@@ -64,7 +64,9 @@ def _forest_from(run: Run, prepared: Prepared, settings: ForestSettings) -> Fore
     grid, flat = prepared.grid, prepared.flat
     points, parents, radii = finished(run.mode, flat, prepared.inside)
 
-    found = np.array([[posterior.has_edges((points, parents), s[:2]) for s in chain] for chain in run.samples])
+    found = np.array(
+        [[posterior.has_edges((points, parents), (s.points, s.parents)) for s in chain] for chain in run.samples]
+    )
     kept = supported(parents, found.mean(axis=(0, 1)))
     points, parents, radii, found = points[kept], topology.subset(parents, kept), radii[kept], found[..., kept]
     drawn = [sample for chain in run.samples for sample in chain[::MAP_SAMPLE_STRIDE]]

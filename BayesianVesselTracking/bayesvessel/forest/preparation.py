@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..model.arrays import Array
 from ..model.scan import Scan
 from . import ridges, survey
-from .grid import Grid
+from .grid import WorkingGrid
 from .settings import ForestSettings
 
 WORKING_DIAMETER = 6.4  # pixels
@@ -25,7 +25,7 @@ RIM = 4  # pixels left out inside the field of view
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    grid: Grid
+    grid: WorkingGrid
     flat: Array
     searched: Array  # where ridges are looked for
     inside: Array  # and where the forest may be: that, and the rim of the field of view
@@ -42,7 +42,7 @@ def prepare(scan: Scan, mask: Scan | ArrayLike | None, settings: ForestSettings)
     if view.ndim == 2 and settings.field_of_view == "auto":
         view = survey.field_of_view(overview.image())
 
-    def seen_on(grid: Grid) -> tuple[Array, Array, Array]:
+    def seen_on(grid: WorkingGrid) -> tuple[Array, Array, Array]:
         """The image continued past its field of view, and `Prepared`'s two regions."""
         in_view = grid.from_grid(overview, view) > 0.5
         inside = _within(region, grid, in_view)
@@ -54,12 +54,14 @@ def prepare(scan: Scan, mask: Scan | ArrayLike | None, settings: ForestSettings)
 
     polarity, diameter, grid = settings.polarity, settings.largest_diameter_mm, overview
     while polarity == "auto" or diameter == 0:
-        found = survey.Survey(*seen_on(grid)[:2])
+        found = survey.LinePyramid(*seen_on(grid)[:2])
         likely = found.polarity if polarity == "auto" else polarity
         pixels = found.main_diameter(likely)
         if diameter or pixels > 1.12 * survey.PROBE_DIAMETER or _working_grid(finest, pixels * grid.pixel) is finest:
             polarity, diameter = likely, diameter or pixels * grid.pixel
-        grid = Grid(scan, max(grid.pixel / 2, finest.pixel))  # the vessels may be thinner than this grid can tell
+        grid = WorkingGrid(
+            scan, max(grid.pixel / 2, finest.pixel)
+        )  # the vessels may be thinner than this grid can tell
 
     grid = _checked(_working_grid(finest, diameter), f" for vessels {diameter:.3g} mm wide")
     notes: tuple[str, ...] = ()
@@ -69,23 +71,27 @@ def prepare(scan: Scan, mask: Scan | ArrayLike | None, settings: ForestSettings)
     return Prepared(grid, ridges.flattened(image, polarity), searched, inside, polarity, diameter, notes)
 
 
-def _working_grid(finest: Grid, diameter: float) -> Grid:
+def _working_grid(finest: WorkingGrid, diameter: float) -> WorkingGrid:
     wanted = diameter / WORKING_DIAMETER
-    return finest if wanted < 1.15 * finest.pixel else Grid(finest.scan, wanted)  # a slight reduction would only blur
+    return (
+        finest if wanted < 1.15 * finest.pixel else WorkingGrid(finest.scan, wanted)
+    )  # a slight reduction would only blur
 
 
 def _finest_spacing(scan: Scan) -> float:
     return float(scan.spacing[scan.size > 1].min())
 
 
-def _grid_of_at_most(scan: Scan, pixels: dict[int, int]) -> Grid:
+def _grid_of_at_most(scan: Scan, pixels: dict[int, int]) -> WorkingGrid:
     extents = (scan.size * scan.spacing)[scan.size > 1]
     if len(extents) < 2:
         raise InputError("A forest needs a 2D image or a volume, not a single row of pixels.")
-    return Grid(scan, max(_finest_spacing(scan), (math.prod(extents) / pixels[len(extents)]) ** (1 / len(extents))))
+    return WorkingGrid(
+        scan, max(_finest_spacing(scan), (math.prod(extents) / pixels[len(extents)]) ** (1 / len(extents)))
+    )
 
 
-def _checked(grid: Grid, reason: str = "") -> Grid:
+def _checked(grid: WorkingGrid, reason: str = "") -> WorkingGrid:
     if min(grid.shape) < FEWEST_ACROSS[len(grid.shape)]:
         size = " x ".join(str(count) for count in grid.scan.size if count > 1)
         raise InputError(f"An image of {size} pixels is too small or too thin to hold a forest{reason}.")
@@ -100,7 +106,7 @@ def _as_region(mask: Scan | ArrayLike, scan: Scan) -> Scan:
     return Scan((np.abs(mask.voxels) > 0).view(np.uint8), mask.ijk_to_ras)
 
 
-def _within(region: Scan | None, grid: Grid, in_view: Array) -> Array:
+def _within(region: Scan | None, grid: WorkingGrid, in_view: Array) -> Array:
     inside = in_view.copy()
     if region is not None:
         inside &= grid.covered_by(region)

@@ -44,7 +44,7 @@ def _largest_piece(region: Array) -> Array:
     return (outside != outside[0, 0])[1:-1, 1:-1]
 
 
-class Survey:
+class LinePyramid:
     """How strongly bright and dark lines stand out at each level of a pyramid."""
 
     def __init__(self, image: Array, inside: Array) -> None:

@@ -15,7 +15,7 @@ from .sheet import (
     MARGIN,
     MARK,
     UNSEEN,
-    Sheet,
+    Canvas,
     Target,
     describe,
     doubtful_only,
@@ -41,7 +41,7 @@ def write_cpr_picture(
     window = display_window(scan, track.points)
     low, high = (f"{level:.0f}" if window[1] - window[0] > 100 else f"{level:.3g}" for level in window)
     subtitle = f"{describe(track)}  ·  window {low} to {high}{' HU' * (scan.modality == 'CT')}"
-    sheet = Sheet(max(int(lefts[-1]), _LEAST_WIDTH), top + tallest + 50 + FOOTER, name or "Reformats", subtitle)
+    sheet = Canvas(max(int(lefts[-1]), _LEAST_WIDTH), top + tallest + 50 + FOOTER, name or "Reformats", subtitle)
 
     for (kind, angle, view), left in zip(panels, lefts.tolist(), strict=False):
         sheet.image(left, top, view.image(scan), window)
@@ -64,7 +64,7 @@ def write_cpr_picture(
     sheet.save(target)
 
 
-def _letters(sheet: Sheet, view: CurvedReformat, left: int, top: int, along_the_sides: bool) -> None:
+def _letters(sheet: Canvas, view: CurvedReformat, left: int, top: int, along_the_sides: bool) -> None:
     """A straightened reformat turns with its vessel, so its sides are named all the way up."""
     rows, columns = view.shape
     count = max(rows // _ROWS_PER_LETTER, 1) if along_the_sides else 1
@@ -76,7 +76,7 @@ def _letters(sheet: Sheet, view: CurvedReformat, left: int, top: int, along_the_
     sheet.letters(left + columns / 2, top + rows + 12, view.letters().bottom)
 
 
-def _ruler(sheet: Sheet, view: CurvedReformat, x: int, top: int) -> None:
+def _ruler(sheet: Canvas, view: CurvedReformat, x: int, top: int) -> None:
     """Millimetres along the track, beside a straightened reformat."""
     step = round_length(110 * view.pixel)
     positions = np.arange(0, view.frames.length + 1e-6, step / 2)

@@ -12,7 +12,7 @@ from ..model.arrays import Array
 from ..model.forest import CERTAIN_FROM, Forest
 from ..model.scan import Scan
 from .projection import Projection
-from .sheet import DOUBTFUL, FAINT, FOOTER, HEADER, MARGIN, TRACK, Sheet, Target
+from .sheet import DOUBTFUL, FAINT, FOOTER, HEADER, MARGIN, TRACK, Canvas, Target
 
 PANEL = 820  # pixels along the longest side
 TREE_COLOURS = ("#00d5ff", "#ffd60a", "#6ee787", "#ff6ec7", "#ff8c42", "#a78bfa", "#2dd4bf", "#f87171", "#d9f99d")
@@ -32,7 +32,7 @@ def draw_forest(scan: Scan, forest: Forest, target: Target) -> None:
     views = [_flat_view(scan)] if scan.size.min() == 1 else _projected_views(scan, forest)
     width = max(PANEL // 2, *(view.grey.shape[1] for view in views))
     height = HEADER + sum(view.grey.shape[0] + MARGIN for view in views) + FOOTER
-    sheet, top = Sheet(2 * width + 3 * MARGIN, height, "Vascular forest", _describe(forest)), HEADER
+    sheet, top = Canvas(2 * width + 3 * MARGIN, height, "Vascular forest", _describe(forest)), HEADER
     by_tree = np.array(TREE_COLOURS)[forest.trees % len(TREE_COLOURS)]
     lowest, colours = [row[0] for row in CERTAINTIES], [row[1] for row in CERTAINTIES]
     by_certainty = np.array(colours)[np.searchsorted(lowest, forest.edge_probability, side="right") - 1]
@@ -89,7 +89,7 @@ def _doubled(projection: Projection) -> Projection:
     return Projection(projection.right, projection.up, corner, projection.pixel / 2, (2 * rows, 2 * columns))
 
 
-def _draw_panel(sheet: Sheet, corner: tuple[int, int], view: _View, forest: Forest, colours: Array) -> None:
+def _draw_panel(sheet: Canvas, corner: tuple[int, int], view: _View, forest: Forest, colours: Array) -> None:
     seen = view.grey[np.isfinite(view.grey)]
     low, high = np.percentile(seen, (0.5, 99.8)) if seen.size else (0, 0)
     sheet.image(*corner, view.grey, (low, low + 1.25 * (high - low) if high > low else low + 1))

@@ -22,7 +22,7 @@ from .sheet import (
     MARGIN,
     MARK,
     TRACK,
-    Sheet,
+    Canvas,
     Target,
     describe,
     doubtful_only,
@@ -39,7 +39,7 @@ _GUTTER, _CAPTION, _LINE, _MOST_LISTED = 20, 20, 22, 6
 class _Panel:
     """A projection in its place on the sheet."""
 
-    sheet: Sheet
+    sheet: Canvas
     view: Projection
     left: int
     top: int
@@ -76,7 +76,7 @@ def write_overview_picture(scan: Scan, track: Track, target: Target, name: str =
     lefts = (MARGIN + np.cumsum([0] + [view.shape[1] * _ZOOM + _GUTTER for view in views])).tolist()
     top, facts = HEADER + _CAPTION, _facts(track)
     height = max(*(view.shape[0] * _ZOOM for view in views), _LOCATOR_PIXELS + _LINE * (len(facts) + 2))
-    sheet = Sheet(lefts[-1] + _LOCATOR_PIXELS + MARGIN, top + height + FOOTER + 8, name or "Overview", describe(track))
+    sheet = Canvas(lefts[-1] + _LOCATOR_PIXELS + MARGIN, top + height + FOOTER + 8, name or "Overview", describe(track))
     window = display_window(scan, track.points)
 
     # The track comes last, so that it sets the slab's depth where a branch crosses it.
@@ -107,7 +107,7 @@ def _draw_track(panel: _Panel, track: Track, branches: list[Array]) -> None:
         panel.label(track.points[end], reason.value, INK, rise=14 if pixels[end, 1] < pixels[-1 - end, 1] else -14)
 
 
-def _draw_locator(sheet: Sheet, scan: Scan, track: Track, place: tuple[int, int], window: tuple[float, float]) -> int:
+def _draw_locator(sheet: Canvas, scan: Scan, track: Track, place: tuple[int, int], window: tuple[float, float]) -> int:
     """The scan's whole axial slice at the seed, which shows the side. Returns the sheet's row below it."""
     point = track.points[len(track.points) // 2] if track.seed is None else track.seed
     title, right, up = _VIEWS[2]

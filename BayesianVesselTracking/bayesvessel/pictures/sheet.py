@@ -29,7 +29,7 @@ _PAD = 2
 _DPI = 72  # a point is then a pixel
 
 
-class Sheet:
+class Canvas:
     def __init__(self, width: int, height: int, title: str, subtitle: str) -> None:
         self.width, self.height = width, height
         self._paper = Image.new("RGB", (width, height), PAPER)

@@ -110,7 +110,8 @@ def stretched(frames: Frames, angle: float = 0.0, width: float = 40.0, pixel: fl
     centres = frames.stations.centre
     chord = (centres[-1] - centres[0]) * (1 if frames.runs_upward else -1)
     axis = polyline.unit(chord) if np.linalg.norm(chord) > 0.1 * frames.length else np.array([0.0, 0.0, 1.0])
-    right, overall_front = (vectors[0] for vectors in untwisted(centres[:1], axis[None]).turned(angle)[1:3])
+    overall = untwisted(centres[:1], axis[None]).turned(angle)
+    right, overall_front = overall.right[0], overall.front[0]
     sideways = centres @ right
     flat = centres - np.outer(sideways, right)
     along = polyline.arc_length(flat)

@@ -20,7 +20,7 @@ LENGTH_RANGE_MM = (1e-3, 20_000.0)
 _LEFT, _ANTERIOR = np.array([-1.0, 0, 0]), np.array([0, 1.0, 0])
 
 
-class Frame(NamedTuple):
+class CurveAxes(NamedTuple):
     """A point of the curve and unit vectors there. `up` is the tangent, and `right` x `up` = `front`."""
 
     centre: Array
@@ -28,7 +28,7 @@ class Frame(NamedTuple):
     front: Array
     up: Array
 
-    def turned(self, degrees: float) -> Frame:
+    def turned(self, degrees: float) -> CurveAxes:
         """The frame of a viewer who walks around the curve, from its front toward its `right`."""
         if not np.isfinite(degrees):
             raise InputError(f"A reformat's angle must be a number of degrees, not {degrees}.")
@@ -59,19 +59,19 @@ class Frames:
     def centres_at(self, positions: ArrayLike) -> Array:
         return polyline.interpolate(np.asarray(positions, float), self._arc_length, self._points)
 
-    def at(self, positions: ArrayLike) -> Frame:
+    def at(self, positions: ArrayLike) -> CurveAxes:
         """The frames at distances along the curve, in mm."""
         positions = np.asarray(positions, float)
         after = np.clip(np.searchsorted(self.positions, positions), 1, len(self.positions) - 1)
         up = polyline.interpolate(positions, self.positions, self.stations.up)
         up = np.where(np.linalg.norm(up, axis=-1, keepdims=True) > 0.1, polyline.unit(up), self.stations.up[after])
         right = _transport(self.stations.right[after], self.stations.up[after], up)
-        return Frame(self.centres_at(positions), right, np.cross(right, up), up)
+        return CurveAxes(self.centres_at(positions), right, np.cross(right, up), up)
 
     @cached_property
     def nearness(self) -> Array:
         """For each station and each of `folds.BEARINGS`, one over the distance at which a reformat folds."""
-        return folds.nearness_around(*self.stations[:3])
+        return folds.nearness_around(self.stations.centre, self.stations.right, self.stations.front)
 
 
 def smooth_tangents(points: Array, step: float) -> Array:
@@ -85,7 +85,7 @@ def smooth_tangents(points: Array, step: float) -> Array:
     return polyline.unit(tangents[latest])
 
 
-def untwisted(centres: Array, ups: Array) -> Frame:
+def untwisted(centres: Array, ups: Array) -> CurveAxes:
     """The rotation-minimizing frames with these tangents that best match a view from the front."""
     # Any normals will do at first: the twist from each to the next is measured, summed and undone.
     rights = polyline.unit(np.cross(ups, np.eye(3)[np.abs(ups).argmin(axis=1)]))
@@ -93,7 +93,7 @@ def untwisted(centres: Array, ups: Array) -> Frame:
     carried = _transport(rights[:-1], ups[:-1], ups[1:])
     twist = np.r_[0.0, np.cumsum(np.arctan2(-_dot(carried, fronts[1:]), _dot(carried, rights[1:])))][:, None]
     rights = np.cos(twist) * rights - np.sin(twist) * fronts
-    frame = Frame(centres, rights, np.cross(rights, ups), ups)
+    frame = CurveAxes(centres, rights, np.cross(rights, ups), ups)
     right, front = frame.right.sum(axis=0), frame.front.sum(axis=0)
     return frame.turned(np.degrees(np.arctan2(right @ _ANTERIOR - front @ _LEFT, front @ _ANTERIOR + right @ _LEFT)))
 

@@ -23,13 +23,13 @@ both_pictures = pytest.mark.parametrize("write", [write_cpr_picture, write_overv
 @pytest.fixture
 def texts(monkeypatch):
     """Every x, y and words that is put on a sheet."""
-    placed, place = [], sheet.Sheet.text
+    placed, place = [], sheet.Canvas.text
 
     def record(self, x, y, words, *colour, **style):
         placed.append((x, y, words))
         return place(self, x, y, words, *colour, **style)
 
-    monkeypatch.setattr(sheet.Sheet, "text", record)
+    monkeypatch.setattr(sheet.Canvas, "text", record)
     return placed
 
 

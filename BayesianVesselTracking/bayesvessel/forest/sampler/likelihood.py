@@ -7,8 +7,9 @@ import math
 
 import numpy as np
 
+from ...imaging.vectors import Vector, along, dot
 from ...model.arrays import Array
-from .state import CHUNK, NONE, Chain, Record, Vector, dot, inlined, kernel, plus, position
+from .state import CHUNK, NONE, Chain, Record, inlined, kernel, position
 
 REACH = 2.75  # standard deviations; a kernel is lowered by its height there, so that it ends without a step
 LENGTH_SHARE = 0.5  # standard deviation along an edge over its length: equal edges then add up to an even ridge
@@ -40,16 +41,16 @@ def _shape(vertex: Record) -> tuple[Vector, Vector, float, float]:
     step = _step(vertex)
     length = math.sqrt(dot(step, step)) + 1e-12
     axis = step[0] / length, step[1] / length, step[2] / length
-    along, across = max(LENGTH_SHARE * length, NARROWEST), max(math.exp(vertex.log_width), NARROWEST)
-    return plus(position(vertex), -0.5, step), axis, along**2, across**2
+    lengthwise, across = max(LENGTH_SHARE * length, NARROWEST), max(math.exp(vertex.log_width), NARROWEST)
+    return along(position(vertex), step, -0.5), axis, lengthwise**2, across**2
 
 
 @inlined
 def _widened(box: Box, vertex: Record) -> Box:
-    (z, y, x), axis, along, across = _shape(vertex)
-    dz = REACH * math.sqrt(across + (along - across) * axis[0] ** 2)
-    dy = REACH * math.sqrt(across + (along - across) * axis[1] ** 2)
-    dx = REACH * math.sqrt(across + (along - across) * axis[2] ** 2)
+    (z, y, x), axis, lengthwise, across = _shape(vertex)
+    dz = REACH * math.sqrt(across + (lengthwise - across) * axis[0] ** 2)
+    dy = REACH * math.sqrt(across + (lengthwise - across) * axis[1] ** 2)
+    dx = REACH * math.sqrt(across + (lengthwise - across) * axis[2] ** 2)
     return (
         min(box[0], math.ceil(z - dz)),
         max(box[1], math.ceil(z + dz)),
@@ -73,11 +74,11 @@ def _bell(squared_distance: np.float32) -> np.float32:
 
 @kernel
 def _add_kernel(scratch: Array, count: int, vertex: Record, sign: float, corner: Vector) -> None:
-    centre, axis, along, across = _shape(vertex)
-    centre = plus(centre, -1.0, corner)
+    centre, axis, lengthwise, across = _shape(vertex)
+    centre = along(centre, corner, -1.0)
     cz, cy, cx = np.float32(centre[0]), np.float32(centre[1]), np.float32(centre[2])
     az, ay, ax = np.float32(axis[0]), np.float32(axis[1]), np.float32(axis[2])
-    round_part, long_part = np.float32(1 / across), np.float32(1 / along - 1 / across)
+    round_part, long_part = np.float32(1 / across), np.float32(1 / lengthwise - 1 / across)
     height, limit = np.float32(sign * math.exp(vertex.log_amplitude)), np.float32(REACH**2)
     rim = _bell(limit)
     for pixel in range(count):

@@ -6,6 +6,7 @@ All but birth start at a vertex drawn evenly from the forest. How often each kin
 import math
 import random
 
+from ...imaging.vectors import along
 from .prior import Model, innovation, log_normal
 from .proposals import Guide, draw_child, draw_profile, draw_root, jittered, log_child, log_profile_like, log_root
 from .state import (
@@ -21,7 +22,6 @@ from .state import (
     edit,
     inlined,
     kernel,
-    plus,
     position,
     random_neighbour,
 )
@@ -146,7 +146,7 @@ def split(chain: Chain, model: Model, guide: Guide, vertex: Record) -> float:
 
 @inlined
 def _log_inserted(model: Model, guide: Guide, upper: Record, middle: Record, lower: Record) -> float:
-    offset = plus(between(upper, middle), -0.5, between(upper, lower))
+    offset = along(between(upper, middle), between(upper, lower), -0.5)
     place = log_normal(offset, INSERT_SPREAD * model.step.spread, model.dimensions)
     return place + log_profile_like(model, guide, middle, lower)
 
@@ -157,7 +157,7 @@ def insert(chain: Chain, model: Model, guide: Guide, lower: Record) -> float:
     if lower.parent == NONE:
         return REFUSED
     upper, count = detach(chain, lower), chain.totals[0].count
-    halfway = plus(position(upper), 0.5, between(upper, lower))
+    halfway = along(position(upper), between(upper, lower), 0.5)
     middle = create(chain, jittered(halfway, INSERT_SPREAD * model.step.spread, model.dimensions))
     attach(chain, middle, upper)
     attach(chain, lower, middle)

@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from .state import NONE, Chain, Record, Vector, between, child_count, dot, edit, inlined, kernel, plus
+from ...imaging.vectors import Vector, along, dot
+from .state import NONE, Chain, Record, between, child_count, edit, inlined, kernel
 
 LONGEST_STEP = 5.0  # in standard deviations; this and WIDEST bound the pixels that one move can touch
 WIDEST = 12.0
@@ -76,7 +77,7 @@ def _log_edge(chain: Chain, model: Model, vertex: Record) -> float:
         return _log_afresh(model, vertex, step)
     width, amplitude = model.log_width, model.log_amplitude
     means = expected(width, parent.log_width), expected(amplitude, parent.log_amplitude)
-    surprise = plus(step, -model.step.persistence, between(chain.vertices[parent.parent], parent))
+    surprise = along(step, between(chain.vertices[parent.parent], parent), -model.step.persistence)
     onward = log_profile(vertex, means, (innovation(width), innovation(amplitude)))
     onward += log_normal(surprise, innovation(model.step), model.dimensions)
     if parent.second == NONE or model.side_share == 0:

@@ -6,23 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...imaging.vectors import Vector, along, dot
 from ...model.arrays import Array
 from .prior import Model, innovation, log_mixture, log_normal, log_profile
-from .state import (
-    NONE,
-    Chain,
-    Record,
-    Vector,
-    attach,
-    between,
-    cell_along,
-    create,
-    dot,
-    inlined,
-    kernel,
-    plus,
-    position,
-)
+from .state import NONE, Chain, Record, attach, between, cell_along, create, inlined, kernel, position
 
 GUIDED_SHARE = 0.7
 GUIDED_SPREAD = 0.3  # of the step's own
@@ -97,16 +84,16 @@ def _aims(chain: Chain, model: Model, guide: Guide, parent: Record) -> tuple[Vec
         return here, model.step.spread, here, 0.0
     step, spread = ORIGIN, model.step.spread
     if parent.parent != NONE:
-        step = plus(ORIGIN, model.step.persistence, between(chain.vertices[parent.parent], parent))
+        step = along(ORIGIN, between(chain.vertices[parent.parent], parent), model.step.persistence)
         spread = innovation(model.step)
-    ahead = plus(here, 1.0, step)
+    ahead = along(here, step, 1.0)
     feature = guide.features.flat[_block_at(guide, ahead)]
     if feature.strength <= 0:
         return ahead, spread, ahead, 0.0
     axis, centre = (feature.axis_z, feature.axis_y, feature.axis_x), position(feature)
     length = 0.5 * (math.sqrt(dot(step, step)) + 1.5 * model.step.spread)
-    along = dot(plus(here, -1.0, centre), axis) + (length if dot(step, axis) >= 0 else -length)
-    return ahead, spread, plus(centre, along, axis), GUIDED_SHARE
+    lengthwise = dot(along(here, centre, -1.0), axis) + (length if dot(step, axis) >= 0 else -length)
+    return ahead, spread, along(centre, axis, lengthwise), GUIDED_SHARE
 
 
 @kernel
@@ -126,8 +113,8 @@ def draw_child(chain: Chain, model: Model, guide: Guide, parent: Record) -> tupl
 def log_child(chain: Chain, model: Model, guide: Guide, parent: Record, child: Record) -> float:
     """The log density of `draw_child`, for a child that is not attached."""
     aim, spread, guided_aim, share = _aims(chain, model, guide, parent)
-    density = log_normal(plus(position(child), -1.0, aim), spread, model.dimensions)
+    density = log_normal(along(position(child), aim, -1.0), spread, model.dimensions)
     if share > 0:
-        offset = plus(position(child), -1.0, guided_aim)
+        offset = along(position(child), guided_aim, -1.0)
         density = log_mixture(share, log_normal(offset, GUIDED_SPREAD * model.step.spread, model.dimensions), density)
     return density + log_profile_like(model, guide, child, parent)

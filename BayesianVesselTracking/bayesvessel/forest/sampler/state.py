@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...imaging import kernels
+from ...imaging.vectors import Vector, dot
 from ...model.arrays import Array
 
-Vector = tuple[float, float, float]
 Record = Any  # one element of a structured array
 
 NONE = -1
@@ -74,16 +74,6 @@ def empty_chain(image: Array, capacity: int) -> Chain:
 @inlined
 def position(vertex: Record) -> Vector:
     return vertex.z, vertex.y, vertex.x
-
-
-@inlined
-def plus(a: Vector, factor: float, b: Vector) -> Vector:
-    return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
-
-
-@inlined
-def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @inlined
