@@ -102,14 +102,16 @@ def installer(logic, tmp_path, monkeypatch):
     """A logic whose pip sees only a folder of tiny wheels, one for each requirement."""
     wheels = tmp_path / "wheels"
     wheels.mkdir()
-    for name in packages.LEAST_VERSIONS:
-        with zipfile.ZipFile(wheels / f"{name}-99-py3-none-any.whl", "w") as wheel:
+    for name, version in packages.LEAST_VERSIONS.items():
+        with zipfile.ZipFile(wheels / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
             wheel.writestr(f"{name}/__init__.py", "private = True")
-            wheel.writestr(f"{name}-99.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 99\n")
             wheel.writestr(
-                f"{name}-99.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+                f"{name}-{version}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
             )
-            wheel.writestr(f"{name}-99.dist-info/RECORD", "")
+            wheel.writestr(
+                f"{name}-{version}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+            )
+            wheel.writestr(f"{name}-{version}.dist-info/RECORD", "")
     for name, value in (("BAYESVESSEL_HOME", tmp_path / "Zoë 血管"), ("PIP_FIND_LINKS", wheels), ("PIP_NO_INDEX", 1)):
         monkeypatch.setenv(name, str(value))
     monkeypatch.setattr(engine, "Worker", Worker)
@@ -127,10 +129,12 @@ def test_packages_go_to_a_private_folder_that_only_the_worker_sees(installer):
     assert [path.name for path in packages.home().iterdir()] == ["packages"]
 
 
-def test_a_package_of_slicers_that_is_too_old_counts_as_missing(monkeypatch):
+def test_a_package_of_slicers_that_is_too_old_or_too_new_counts_as_missing(monkeypatch):
     monkeypatch.setattr(packages, "_slicer_has", packages._slicer_has.__wrapped__)
-    monkeypatch.setattr("importlib.metadata.version", {"pydicom": "2.4.4", "matplotlib": "3.10.0rc1"}.get)
-    assert packages.missing(("pydicom", "matplotlib")) == ["pydicom"]
+    monkeypatch.setattr(
+        "importlib.metadata.version", {"pydicom": "2.4.4", "matplotlib": "3.10.0rc1", "numba": "9.0"}.get
+    )
+    assert packages.missing(("pydicom", "matplotlib", "numba")) == ["pydicom", "numba"]
 
 
 def test_a_failed_installation_says_what_to_do_and_leaves_nothing(installer):

@@ -59,9 +59,8 @@ def prepare(scan: Scan, mask: Scan | ArrayLike | None, settings: ForestSettings)
         pixels = found.main_diameter(likely)
         if diameter or pixels > 1.12 * survey.PROBE_DIAMETER or _working_grid(finest, pixels * grid.pixel) is finest:
             polarity, diameter = likely, diameter or pixels * grid.pixel
-        grid = WorkingGrid(
-            scan, max(grid.pixel / 2, finest.pixel)
-        )  # the vessels may be thinner than this grid can tell
+        # The vessels may be thinner than this grid can tell.
+        grid = WorkingGrid(scan, max(grid.pixel / 2, finest.pixel))
 
     grid = _checked(_working_grid(finest, diameter), f" for vessels {diameter:.3g} mm wide")
     notes: tuple[str, ...] = ()
@@ -73,9 +72,8 @@ def prepare(scan: Scan, mask: Scan | ArrayLike | None, settings: ForestSettings)
 
 def _working_grid(finest: WorkingGrid, diameter: float) -> WorkingGrid:
     wanted = diameter / WORKING_DIAMETER
-    return (
-        finest if wanted < 1.15 * finest.pixel else WorkingGrid(finest.scan, wanted)
-    )  # a slight reduction would only blur
+    is_slight = wanted < 1.15 * finest.pixel  # such a reduction would only blur
+    return finest if is_slight else WorkingGrid(finest.scan, wanted)
 
 
 def _finest_spacing(scan: Scan) -> float:

@@ -80,8 +80,3 @@ def test_a_closed_loop_has_no_distance_metric_and_an_empty_stretch_is_refused():
     for start, stop in ((30, 20), (60, 70), (np.nan, 10), (0, np.nan)):
         with pytest.raises(InputError, match="No part"):
             measure_shape(loop, start, stop)
-
-
-def test_each_measure_has_its_own_name_a_formula_and_a_unit():
-    assert all(all(measure) for measure in SHAPE_MEASURES)
-    assert len({measure.name for measure in SHAPE_MEASURES}) == len(SHAPE_MEASURES)

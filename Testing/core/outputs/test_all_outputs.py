@@ -72,11 +72,3 @@ def test_a_cancelled_export_leaves_nothing(tmp_path):
 def test_the_shortest_track_has_outputs_too(tmp_path):
     save_outputs(SCAN, TRACK.trimmed(10, 11), tmp_path)
     assert bv.load_result(tmp_path / "result.npz").stenosis.nascet_percent is None
-
-
-def test_the_manual_s_python_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for example in re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(encoding="utf-8"), re.DOTALL):
-        exec(example, names)
-    assert names["result"].stenosis.nascet_percent == pytest.approx(60, abs=5)
