@@ -55,6 +55,18 @@ def test_the_summary_counts_the_forest():
     summary = letter_y().summary()
     assert [summary[name] for name in ("trees", "branches", "bifurcations", "length_mm")] == [2, 4, 1, 78]
     assert summary["certain_share"] == pytest.approx(50 / 78)
+    assert summary["mean_diameter_mm"] == pytest.approx((40 * 4 + 38 * 2) / 78)
+
+
+def test_a_small_side_branch_does_not_raise_the_strahler_order():
+    points = [(0, 0, 0), (0, 9, 0), (5, 12, 0), (0, 18, 0), (5, 22, 0), (-5, 22, 0)]
+    forest = Forest(np.array(points), np.array([-1, 0, 1, 1, 3, 3]), np.ones(6), np.ones(6), SCAN)
+    assert [row.strahler_order for row in branch_table(forest)] == [2, 1, 2, 1, 1]
+
+
+def test_a_run_has_converged_only_if_its_chains_both_mix_and_agree():
+    runs = [Diagnostics({"length": 1.0, "trees": r_hat}, agreed) for r_hat, agreed in ((1, 1), (3, 1), (1, 0.5))]
+    assert [run.converged for run in runs] == [True, False, False]
 
 
 def test_a_path_runs_through_the_fork_with_its_edges_probabilities():

@@ -72,6 +72,15 @@ def test_edge_probabilities_are_calibrated():
         assert true == pytest.approx(predicted, abs=0.1)
 
 
+def test_in_a_faint_image_the_chains_move_and_differ_and_the_map_shows_their_doubt():
+    forest = infer_forest(faint_forest(2, 0).scan)
+    assert min(forest.diagnostics.acceptance[move] for move in ("shift", "insert", "remove")) > 0
+    assert forest.diagnostics.agreement < 1
+    shares = forest.probability.voxels[0]
+    # One forest alone would be partly covered only in a rim of one pixel.
+    assert ndimage.binary_erosion((shares > 0) & (shares < 0.5), np.ones((3, 3))).sum() > 20
+
+
 def test_the_label_map_is_the_vessels_on_the_scans_own_grid():
     truth = clear_forest(3)
     labels = infer_forest(truth.scan, settings=QUICK).label_map()

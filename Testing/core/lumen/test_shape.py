@@ -8,7 +8,6 @@ from scipy.spatial.transform import Rotation
 
 from bayesvessel import InputError, Track
 from bayesvessel.measures.shape import measure_shape
-from bayesvessel.model.shape import SHAPE_MEASURES
 
 
 def through(*coordinates):
@@ -70,6 +69,7 @@ def test_a_wave_has_its_inflections_and_a_stretch_its_own():
     heights = np.arange(0, 80.1, 0.25)
     wave = through(4 * np.cos(heights * np.pi / 20), 0, heights)
     assert measure_shape(wave).inflection_count == 4
+    assert measure_shape(wave).summary()["inflection_count_metric"] == pytest.approx(5 * wave.length / 80, rel=1e-3)
     assert measure_shape(wave, 0, wave.length / 4).inflection_count == 1
 
 
@@ -80,3 +80,22 @@ def test_a_closed_loop_has_no_distance_metric_and_an_empty_stretch_is_refused():
     for start, stop in ((30, 20), (60, 70), (np.nan, 10), (0, np.nan)):
         with pytest.raises(InputError, match="No part"):
             measure_shape(loop, start, stop)
+
+
+def test_the_figures_of_a_parabola_follow_its_varying_curvature():
+    along = np.linspace(-30, 30, 601)
+    parabola, slopes = through(along, along**2 / 20, 0), along / 10
+    curvature, figures = 0.1 / (1 + slopes**2) ** 1.5, measure_shape(parabola).summary()
+    assert figures["greatest_curvature_per_mm"] == pytest.approx(0.1, rel=0.05)
+    energy = np.trapezoid(curvature**2, parabola.arc_length) / parabola.length
+    assert figures["bending_energy_per_mm2"] == pytest.approx(energy, rel=0.05)
+
+
+def test_a_gentle_left_handed_helix_has_its_torsion_in_the_figures_and_a_stretch_its_own_chord():
+    radius, rise = 15, 15  # curvature and torsion are both 1/30 per mm
+    speed = np.hypot(radius, rise)
+    turn = np.arange(0, 100.1, 0.5) / speed
+    figures = measure_shape(through(radius * np.cos(turn), -radius * np.sin(turn), rise * turn), 20, 80).summary()
+    assert figures["mean_torsion_per_mm"] == pytest.approx(1 / 30, rel=0.05)
+    assert figures["sum_of_angles_per_mm"] == pytest.approx(np.sqrt(2) / 30, rel=0.05)
+    assert figures["chord_mm"] == pytest.approx(np.hypot(2 * radius * np.sin(30 / speed), rise * 60 / speed), abs=0.1)

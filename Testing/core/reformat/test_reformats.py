@@ -123,6 +123,31 @@ def test_a_slab_shows_what_lies_within_half_its_thickness():
     assert view.image(Coordinate(1), slab=7) == pytest.approx(3.5)
 
 
+@pytest.mark.parametrize("depth", np.arange(-4, 4.1, 0.7))
+def test_a_slab_misses_no_small_vessel_at_any_depth(depth):
+    scan = tube_scan(UPRIGHT + np.array([0, depth, 0]), 0.8, margin=8)
+    view = straightened(Frames(UPRIGHT), width=4)
+    assert view.image(scan, slab=10)[50].max() > 0.9 * scan.voxels.max()
+
+
+@pytest.mark.parametrize("angle", [90, 270])
+def test_a_stretched_slab_stops_short_of_the_vessel_s_other_leg_and_keeps_the_open_side(angle):
+    points = hairpin()  # seen from the side, its legs lie 6 mm behind each other
+    view = stretched(Frames(points), angle, width=10)
+    column, row = np.rint(view.pixel_at(10.0)).astype(int)
+    volume = view.volume(Coordinate(0), depth=16).voxels[::-1][row, :, column]
+    assert np.nanmin(volume) == pytest.approx(-11, abs=0.5)
+    assert np.nanmax(volume) == pytest.approx(0, abs=0.5)  # midway between the legs
+
+
+@pytest.mark.parametrize("angle", [0, 35, 120])
+def test_a_cross_section_s_middle_row_is_the_straightened_row_at_that_angle(angle):
+    frames = Frames(helix())
+    view = straightened(frames, angle, width=10, pixel=0.5)
+    section = world_of(cross_section(frames, view.position_at(40), angle, width=10, pixel=0.5))
+    np.testing.assert_allclose(section[len(section) // 2], world_of(view)[40], atol=0.01)
+
+
 def test_outside_the_scan_is_marked():
     view = straightened(Frames(UPRIGHT), width=40)
     row = view.image(tube_scan(UPRIGHT, 2), outside=-1000)[50]
