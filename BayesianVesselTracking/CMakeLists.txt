@@ -53,6 +53,9 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/__main__.py
   bayesvessel/anatomy/__init__.py
   bayesvessel/anatomy/landmarks.py
+  bayesvessel/child/__init__.py
+  bayesvessel/child/process.py
+  bayesvessel/child/serving.py
   bayesvessel/cli/__init__.py
   bayesvessel/cli/app.py
   bayesvessel/cli/arguments.py
@@ -66,9 +69,13 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/cohort/__init__.py
   bayesvessel/cohort/capacity.py
   bayesvessel/cohort/cases.py
+  bayesvessel/cohort/cells.py
   bayesvessel/cohort/corrections.py
   bayesvessel/cohort/doubt.py
+  bayesvessel/cohort/earlier.py
   bayesvessel/cohort/executors.py
+  bayesvessel/cohort/fingerprint.py
+  bayesvessel/cohort/index.py
   bayesvessel/cohort/inputs.py
   bayesvessel/cohort/isolation.py
   bayesvessel/cohort/layout.py
@@ -77,9 +84,9 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/cohort/page.py
   bayesvessel/cohort/plan.py
   bayesvessel/cohort/privacy.py
+  bayesvessel/cohort/private_key.py
   bayesvessel/cohort/run.py
   bayesvessel/cohort/saved.py
-  bayesvessel/cohort/spreadsheet.py
   bayesvessel/cohort/table.py
   bayesvessel/cohort/work.py
   bayesvessel/edits.py
@@ -94,6 +101,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/forest/grid.py
   bayesvessel/forest/inference.py
   bayesvessel/forest/lines.py
+  bayesvessel/forest/masks.py
   bayesvessel/forest/models.py
   bayesvessel/forest/posterior.py
   bayesvessel/forest/preparation.py
@@ -130,13 +138,18 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/io/itk_paths.py
   bayesvessel/io/lps.py
   bayesvessel/io/lumen_table.py
+  bayesvessel/io/output_names.py
   bayesvessel/io/polylines.py
   bayesvessel/io/read/__init__.py
+  bayesvessel/io/read/checksums.py
   bayesvessel/io/read/dicom/__init__.py
   bayesvessel/io/read/dicom/choice.py
+  bayesvessel/io/read/dicom/codecs.py
+  bayesvessel/io/read/dicom/enhancement.py
   bayesvessel/io/read/dicom/files.py
   bayesvessel/io/read/dicom/grid.py
   bayesvessel/io/read/dicom/headers.py
+  bayesvessel/io/read/dicom/passes.py
   bayesvessel/io/read/dicom/pixels.py
   bayesvessel/io/read/dicom/reader.py
   bayesvessel/io/read/dicom/stacks.py
@@ -144,12 +157,16 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/io/read/itk_files.py
   bayesvessel/io/read/limits.py
   bayesvessel/io/read/nifti.py
+  bayesvessel/io/read/pairs.py
   bayesvessel/io/read/points.py
+  bayesvessel/io/read/repairs.py
   bayesvessel/io/read/scans.py
+  bayesvessel/io/read/spreadsheet.py
   bayesvessel/io/read/text_headers.py
   bayesvessel/io/result.py
   bayesvessel/io/safe_output.py
   bayesvessel/io/scan_record.py
+  bayesvessel/io/staging.py
   bayesvessel/io/stored.py
   bayesvessel/io/summary.py
   bayesvessel/io/surfaces.py
@@ -209,6 +226,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/reformat/source.py
   bayesvessel/reformat/surface.py
   bayesvessel/report/__init__.py
+  bayesvessel/report/rendering.py
   bayesvessel/report/vessel.py
   bayesvessel/tracking/__init__.py
   bayesvessel/tracking/appearance.py
@@ -238,6 +256,7 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/BayesianVesselTracking.png
   bayesvessel/__init__.pyi
   bayesvessel/cohort/review.css
+  bayesvessel/cohort/review.html
   bayesvessel/cohort/review.js
   bayesvessel/embedding.pyi
   bayesvessel/py.typed

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 
 from bayesvessel import InputError
+from bayesvessel.embedding import WorkerError
 
 from .jobs import Jobs, operation
 from .nodes.scene import MrmlScene, Signal
@@ -12,7 +13,6 @@ from .nodes.volumes import Scans
 from .views.review import Review
 from .worker import packages, tasks
 from .worker.client import Steps, Worker
-from .worker.server import WorkerError
 
 
 class Engine:

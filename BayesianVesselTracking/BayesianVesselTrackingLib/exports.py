@@ -10,12 +10,13 @@ from pathlib import Path
 import slicer
 
 from bayesvessel import InputError
-from bayesvessel.embedding import output_folder
+from bayesvessel.embedding import DICOM_FILES, VESSEL_FILES, output_folder
 
 from .engine import Engine, Part
 from .jobs import operation
 from .nodes.scene import Node
 from .nodes.vessel import Vessel
+from .nodes.volumes import file_of
 from .tracing import Tracing
 from .worker import packages, tasks
 from .worker.client import Steps
@@ -32,7 +33,7 @@ class Exports(Part):
     def export(self, vessel: Vessel, folder: Folder, overwrite: bool = False) -> Steps[None]:
         """Write the files of `bayesvessel track`, the report among them, with the markers as they are set."""
         packages.require(packages.FOR_PICTURES)
-        with output_folder(folder, overwrite) as staging:
+        with output_folder(folder, overwrite, VESSEL_FILES, [file_of(vessel.volume)]) as staging:
             artery = yield from self.tracing.current(vessel)
             shared = yield from self.scans.share(vessel.volume)
             yield from self.worker.call(tasks.export, shared, artery, staging.absolute())
@@ -43,7 +44,7 @@ class Exports(Part):
     ) -> Steps[None]:
         """Write CPRs and sections as series of the scan's study. Its files are by default the DICOM database's."""
         packages.require(packages.FOR_DICOM)
-        with output_folder(folder, overwrite) as staging:
+        with output_folder(folder, overwrite, DICOM_FILES) as staging:
             artery = yield from self.tracing.current(vessel)
             shared = yield from self.scans.share(vessel.volume)
             files = _database_files(vessel.volume) if source_files is None else source_files

@@ -7,7 +7,7 @@ import os
 from numpy.typing import ArrayLike
 
 from bayesvessel import Forest, ForestSettings, InputError
-from bayesvessel.embedding import output_folder
+from bayesvessel.embedding import FOREST_FILES, output_folder
 
 from .engine import Engine, Part
 from .jobs import operation
@@ -16,6 +16,7 @@ from .nodes.forest import SceneForest, region_mask
 from .nodes.geometry import set_control_points
 from .nodes.record import FORMAT, check_unchanged, scan_version
 from .nodes.scene import Node, add_node
+from .nodes.volumes import file_of
 from .worker import packages, tasks
 from .worker.client import Steps
 
@@ -75,7 +76,7 @@ class Forests(Part):
         """Write the files of `bayesvessel forest`."""
         packages.require(packages.FOR_PICTURES)
         forest = _current(record)
-        with output_folder(folder, overwrite) as staging:
+        with output_folder(folder, overwrite, FOREST_FILES, [file_of(record.volume)]) as staging:
             shared = yield from self.scans.share(record.volume)
             yield from self.worker.call(tasks.export_forest, shared, forest, staging.absolute())
 

@@ -13,6 +13,7 @@ from .io.forest_files import load_forest as load_forest
 from .io.forest_files import save_forest as save_forest
 from .io.forest_files import write_forest_outputs as write_forest_outputs
 from .io.read.points import read_points as read_points
+from .io.read.scans import read_mask as read_mask
 from .io.read.scans import read_scan as read_scan
 from .io.result import Result as Result
 from .io.result import load_result as load_result

@@ -11,6 +11,7 @@ import numpy as np
 
 from .io.curves import write_markups, write_polydata, write_table
 from .io.lumen_table import write_sections
+from .io.output_names import vessel_files
 from .io.result import Result, result_to_bytes
 from .io.safe_output import output_folder
 from .io.summary import write_summary
@@ -42,7 +43,7 @@ def save_outputs(
     progress: Progress = no_progress,
 ) -> list[Path]:
     """Publish all outputs in `folder`, whole or not at all. The stenosis is measured unless it is given."""
-    with output_folder(folder, overwrite) as staging:
+    with output_folder(folder, overwrite, vessel_files(dicom), [scan.file]) as staging:
         artery = Artery(name, track, stenosis) if stenosis else measure_artery(scan, track, name)
         written = write_outputs(scan, artery, staging, dicom=dicom, progress=progress)
     return [Path(folder).expanduser() / path.relative_to(staging) for path in written]

@@ -5,7 +5,7 @@ import slicer
 from BayesianVesselTrackingLib.nodes.geometry import control_points, from_vtk_points
 from BayesianVesselTrackingLib.nodes.volumes import voxels_of
 from BayesianVesselTrackingLib.worker import tasks
-from BayesianVesselTrackingLib.worker.server import WorkerError
+from bayesvessel.embedding import WorkerError
 from bayesvessel.errors import Cancelled, InputError
 from bayesvessel.tracking.probability import TUBE_LABELS
 from bayesvessel.tracking.tracker import track

@@ -11,7 +11,8 @@ import cmake_lists
 from BayesianVesselTrackingLib import Logic, engine
 from BayesianVesselTrackingLib.worker import packages
 from BayesianVesselTrackingLib.worker.client import Worker
-from BayesianVesselTrackingLib.worker.server import WorkerError, report
+from BayesianVesselTrackingLib.worker.server import report
+from bayesvessel.embedding import WorkerError
 from bayesvessel.errors import InputError
 from bayesvessel.tracking.settings import TrackSettings
 from slicer_standin.processes import finish, is_running, soon

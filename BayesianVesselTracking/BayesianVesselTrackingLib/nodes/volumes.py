@@ -80,11 +80,15 @@ def content_time(volume: Node) -> int:
     return volume.GetImageData().GetMTime() if volume.GetImageData() else 0
 
 
+def file_of(volume: Node) -> Path | None:
+    storage = volume.GetStorageNode() if volume else None
+    return Path(storage.GetFileName()) if storage and storage.GetFileName() else None
+
+
 def facts_of(volume: Node) -> dict[str, Any]:
     """The `Scan.facts` that are known: from our own record, on the node or in its file, or else from DICOM."""
-    storage = volume.GetStorageNode()
-    if volume.GetAttribute(SCAN_FACTS) is None and storage and storage.GetFileName():
-        volume.SetAttribute(SCAN_FACTS, recorded_in(Path(storage.GetFileName())))  # a saved scene has another file
+    if volume.GetAttribute(SCAN_FACTS) is None and (file := file_of(volume)):
+        volume.SetAttribute(SCAN_FACTS, recorded_in(file))  # now, as a saved scene has another file
     if record := volume.GetAttribute(SCAN_FACTS):
         return facts_for(Scan(voxels_of(volume), geometry.own_matrix(volume)), record)
     hierarchy = volume.GetScene().GetSubjectHierarchyNode()

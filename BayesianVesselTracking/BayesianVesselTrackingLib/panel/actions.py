@@ -11,13 +11,13 @@ import qt
 import slicer
 
 from bayesvessel import Cancelled, InputError
+from bayesvessel.embedding import WorkerError
 
 from ..jobs import Job
 from ..logic import Logic
 from ..nodes.scene import Signal
 from ..views.picker import Picker
 from ..worker import packages
-from ..worker.server import WorkerError
 from . import widgets
 from .widgets import Widget
 

@@ -11,11 +11,12 @@ import sysconfig
 from pathlib import Path
 
 from bayesvessel import InputError
+from bayesvessel.embedding import WorkerError
 
-from .server import WorkerError, report
+from .server import report
 
 # SciPy comes along because the NumPy that suits Numba may not be one that Slicer's SciPy accepts.
-# Slicer has no Matplotlib, NiBabel or Jinja, and 5.10 has an older pydicom.
+# Slicer has no Matplotlib, NiBabel, Jinja or image codecs, and 5.10 has an older pydicom.
 LEAST_VERSIONS = {
     "numba": "0.60",
     "numpy": "2.0",
@@ -24,13 +25,15 @@ LEAST_VERSIONS = {
     "pydicom": "3.0",
     "nibabel": "5.2",
     "jinja2": "3.1",
+    "imagecodecs": "2024.9",
+    "tifffile": "2024.8",
 }
 TOO_NEW = {"numba": "0.69"}  # as in pyproject.toml
 REQUIREMENTS = tuple(
     f"{name}>={version}" + (f",<{TOO_NEW[name]}" if name in TOO_NEW else "") for name, version in LEAST_VERSIONS.items()
 )
 FOR_KERNELS, FOR_PICTURES = ("numba",), ("matplotlib", "jinja2")
-FOR_DICOM, FOR_READING = ("pydicom",), ("pydicom", "nibabel")
+FOR_DICOM, FOR_READING = ("pydicom", "imagecodecs"), ("pydicom", "imagecodecs", "nibabel", "tifffile")
 
 
 class PackagesMissing(InputError):

@@ -1,41 +1,12 @@
-"""The worker's side: wait for a request's number on standard input, run it, write the reply.
+"""What tasks use in the worker. It imports no NumPy, since the first task may be the one that installs it."""
 
-Imports only the standard library, since the first request may be the one that installs NumPy and Numba.
-"""
-
-import json
-import logging
-import os
-import pickle
-import queue
-import shutil
-import threading
 import time
-import traceback
-from pathlib import Path
-from typing import Any
 
-from bayesvessel import InputError
+from bayesvessel.embedding import tell
 
-SETUP_VARIABLE = "BAYESVESSEL_WORKER"
-STOP = "stop"
-PICKLE_PROTOCOL = 4  # arrays pickled so are read by every NumPy 2, and the two processes may differ in theirs
 REPORT_EVERY_S = 0.05
 
-open_scans: dict[Path, Any] = {}
 _last_report = (0.0, "")
-
-
-class WorkerError(RuntimeError):
-    """The worker failed for a reason other than its input. `details` is for a bug report."""
-
-    def __init__(self, message: str, details: str = "") -> None:
-        super().__init__(message)
-        self.details = details
-
-
-def exchange_folder() -> Path:
-    return Path(json.loads(os.environ[SETUP_VARIABLE])["folder"])
 
 
 def report(share: float, stage: str) -> None:
@@ -43,43 +14,4 @@ def report(share: float, stage: str) -> None:
     global _last_report
     if stage != _last_report[1] or time.monotonic() - _last_report[0] > REPORT_EVERY_S:
         _last_report = (time.monotonic(), stage)
-        with (exchange_folder() / "progress").open("a") as file:
-            file.write(json.dumps([float(share), stage]) + "\n")
-
-
-def serve() -> None:
-    folder = exchange_folder()
-    # On Windows, loading SciPy's libraries hangs while another thread waits on descriptor 0.
-    orders = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    (folder / "pid").write_text(str(os.getpid()))
-    logging.getLogger("numba").setLevel(logging.WARNING)
-    requests: queue.SimpleQueue[str] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(orders, requests, folder), daemon=True).start()
-    while True:
-        number = requests.get()
-        (folder / "reply").write_bytes(_answer(folder / f"request-{number}"))
-        (folder / "reply").replace(folder / f"reply-{number}")
-
-
-def _answer(request: Path) -> bytes:
-    try:
-        function, arguments = pickle.loads(request.read_bytes())
-        request.unlink()
-        return pickle.dumps(function(*arguments), PICKLE_PROTOCOL)
-    except (InputError, WorkerError) as error:
-        return pickle.dumps(error, PICKLE_PROTOCOL)
-    except Exception as error:
-        failure = WorkerError(f"The computation failed ({type(error).__name__}: {error}).", traceback.format_exc())
-        return pickle.dumps(failure, PICKLE_PROTOCOL)
-
-
-def _listen(orders: int, requests: queue.SimpleQueue[str], folder: Path) -> None:
-    """Ends the process when told to, or when Slicer is gone, even in the middle of a kernel."""
-    for line in os.fdopen(orders):
-        if line.strip() == STOP:
-            os._exit(0)
-        requests.put(line.strip())
-    open_scans.clear()  # Windows does not delete a file that is mapped
-    shutil.rmtree(folder, ignore_errors=True)  # Slicer died without tidying up, and these are a patient's voxels
-    os._exit(0)
+        tell((float(share), stage))

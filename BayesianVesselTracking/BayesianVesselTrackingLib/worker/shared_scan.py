@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from bayesvessel import Scan
-from bayesvessel.embedding import Array, polyline
+from bayesvessel.embedding import Array, mapped_files, polyline
 
-from .server import open_scans, report
+from .server import report
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +22,11 @@ class SharedScan:
     dicom_files: tuple[Path, ...] = field(default=(), repr=False)
 
     def open(self) -> Scan:
-        if self.file not in open_scans:
-            open_scans.clear()
+        if self.file not in mapped_files:
+            mapped_files.clear()
             # Copy-on-write, because Numba would compile every kernel again for a read-only array.
-            open_scans[self.file] = np.asarray(np.load(self.file, mmap_mode="c"))
-        return self.with_voxels(open_scans[self.file])
+            mapped_files[self.file] = np.asarray(np.load(self.file, mmap_mode="c"))
+        return self.with_voxels(mapped_files[self.file])
 
     def with_voxels(self, voxels: Array) -> Scan:
         return Scan(voxels, self.ijk_to_ras, dicom_files=self.dicom_files, **self.facts)

@@ -13,7 +13,7 @@ import numpy as np
 
 import bayesvessel as bv
 from bayesvessel import Artery, Cohort, Entry, Forest, ForestSettings, Scan, Track, embedding
-from bayesvessel.embedding import MANIFEST, Array, Geometry, part
+from bayesvessel.embedding import Array, Geometry, part
 
 from .server import report
 from .shared_scan import SharedScan
@@ -84,7 +84,6 @@ def export(shared: SharedScan, artery: Artery, folder: Path) -> None:
 
 def export_dicom(shared: SharedScan, artery: Artery, folder: Path) -> None:
     bv.export_dicom(shared.open(), artery.centerline, folder, artery.name, progress=report)
-    (folder / MANIFEST).unlink()  # the caller publishes the folder, and lists its files itself
 
 
 def infer_forest(shared: SharedScan, region: Scan | None, settings: ForestSettings) -> tuple[Forest, bytes]:

@@ -3,8 +3,10 @@
 import atexit
 import gc
 import io
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -45,6 +47,20 @@ def _options(
     """Centerlines, reformats and stenosis grades from one point. Research software, not a medical device."""
 
 
+@contextmanager
+def _ending_in_order() -> Iterator[None]:
+    """A job's time limit or a closed terminal ends the run as Ctrl+C does, so that unfinished files are removed."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]  # `nohup` ignores one
+    for number in fatal:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0, with 1 if rows of a cohort failed, or with 2 for input that the user can mend."""
     for stream in (sys.stdout, sys.stderr):
@@ -53,7 +69,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(50_000)  # by default, the collector walks the large libraries again and again as they load
     atexit.register(gc.freeze)  # and once more on the way out
     try:
-        app(with_points_joined(sys.argv[1:] if arguments is None else arguments), prog_name="bayesvessel")
+        with _ending_in_order():
+            app(with_points_joined(sys.argv[1:] if arguments is None else arguments), prog_name="bayesvessel")
     except InputError as error:
         fail(str(error))
         sys.exit(2)

@@ -19,6 +19,10 @@ SomeSettings = TypeVar("SomeSettings", bound=Settings)
 
 Out = Annotated[Path, typer.Option("--out", "-o", metavar="FOLDER", help="Where to put the results.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result in that folder.")]
+Space = Annotated[
+    str | None, typer.Option(metavar="RAS|LPS", help="The anatomical space of a file that does not state it.")
+]
+Modality = Annotated[str | None, typer.Option(metavar="CT|MR", help="The modality of a file that does not state it.")]
 
 _POINT_OPTIONS = ("--seed", "--direction", "--via", "--end")
 _MOST_WORDS = 8  # of a point, as in: ( L 1, A 2, S 3 )

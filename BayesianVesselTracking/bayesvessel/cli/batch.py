@@ -41,6 +41,12 @@ def batch(
     ] = None,
     scheduler: Annotated[str | None, option(_WHERE, "ADDRESS", "Run on this Dask cluster instead.")] = None,
     timeout: Annotated[float, option(_WHERE, "MINUTES", "Fail a row that takes longer than this (30).")] = 30,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace another manifest's results in that folder.")
+    ] = False,
+    show_paths: Annotated[
+        bool, typer.Option("--show-paths", help="Put scan paths, which can name patients, in the table, page and log.")
+    ] = False,
 ) -> None:
     """Run a whole cohort into one table and a review page. Run it again to resume, or to take up corrections."""
     from ..cohort.run import run_cohort
@@ -59,6 +65,8 @@ def batch(
             workers=workers,
             scheduler=scheduler,
             timeout_minutes=timeout,
+            overwrite=overwrite,
+            show_paths=show_paths,
             progress=progress if os.isatty(2) else _in_lines(),
             report=warn,
         )
@@ -81,6 +89,8 @@ def _in_lines() -> Progress:
 
 
 def _say_summary(run: CohortRun, out: Path) -> None:
+    from ..cohort.layout import KEY
+
     total, failed = len(run.rows), len(run.failed)
     counts = {
         "failed": failed,
@@ -92,3 +102,4 @@ def _say_summary(run: CohortRun, out: Path) -> None:
     say(f"{total - failed} of {total} done{details}.", "bold")
     say(f"The table is {out / run.table.name}")
     say(f"Check the cases in {out / run.page.name}")
+    say(f"{KEY} says which scan each row is. Leave it out when you share the results.")

@@ -13,9 +13,10 @@ NAME = "Phantom, left carotid"
 
 def demo(out: Out = Path("bayesvessel-demo"), overwrite: Overwrite = False) -> None:
     """Build a neck phantom, track its carotid from one point and write all results."""
+    from ..io.output_names import VESSEL_FILES
     from ..io.safe_output import output_folder
 
-    with output_folder(out, overwrite) as staging, progress_bar() as progress:
+    with output_folder(out, overwrite, (*VESSEL_FILES, "phantom.nrrd")) as staging, progress_bar() as progress:
         progress(0.0, "Building the phantom")
         from scipy.spatial import KDTree
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..progress import part
-from .arguments import Out, Overwrite, changed
+from .arguments import Out, Overwrite, Space, changed
 from .terminal import progress_bar, say, warn
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def forest(
     series: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The DICOM series, by number, UID or description.")
     ] = None,
+    space: Space = None,
     polarity: Annotated[
         str | None, typer.Option(metavar="bright|dark", help="The vessels against tissue. Found if not given.")
     ] = None,
@@ -44,16 +45,17 @@ def forest(
 ) -> None:
     """Find all vessels of an image as trees, with widths and a probability for each connection."""
     from ..forest.settings import ForestSettings
+    from ..io.output_names import FOREST_FILES
     from ..io.safe_output import output_folder
 
     given = {"polarity": polarity, "largest_diameter_mm": diameter}
     assignments = [f"{name}={value}" for name, value in given.items() if value is not None]
     settings = changed(ForestSettings.preset(preset), assignments + (changes or []))
-    with output_folder(out, overwrite) as staging, progress_bar() as progress:
-        from ..io.read.scans import read_scan
+    with output_folder(out, overwrite, FOREST_FILES, [image, mask]) as staging, progress_bar() as progress:
+        from ..io.read.scans import read_mask, read_scan
 
-        scan = read_scan(image, series, part(progress, 0.0, 0.1))
-        region = None if mask is None else read_scan(mask)
+        scan = read_scan(image, series, part(progress, 0.0, 0.1), space=space)
+        region = None if mask is None else read_mask(mask)
         progress(0.1, "Loading the sampler (the first run compiles it)")
         from ..forest.inference import infer_forest
 

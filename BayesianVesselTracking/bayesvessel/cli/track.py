@@ -9,7 +9,7 @@ import typer
 
 from ..errors import InputError
 from ..progress import part
-from .arguments import Out, Overwrite, changed, option, point_of, points_of
+from .arguments import Modality, Out, Overwrite, Space, changed, option, point_of, points_of
 from .findings import say_findings, say_written
 from .terminal import progress_bar, warn
 
@@ -26,6 +26,8 @@ def track(
     out: Out,
     name: Annotated[str, option(None, "TEXT", "The vessel's name in the pictures, report and curve.")] = "vessel",
     series: Annotated[str | None, option(None, "TEXT", "The DICOM series, by number, UID or description.")] = None,
+    space: Space = None,
+    modality: Modality = None,
     dicom: Annotated[bool, typer.Option("--dicom", help="Also export reformats as DICOM, naming the patient.")] = False,
     overwrite: Overwrite = False,
     direction: Annotated[str | None, option("Route", "R,A,S", "Track one way only: a vector, up or down.")] = None,
@@ -42,6 +44,7 @@ def track(
     ] = None,
 ) -> None:
     """Track a vessel from one point, grade its stenosis and write all results."""
+    from ..io.output_names import vessel_files
     from ..io.safe_output import output_folder
     from ..tracking.settings import TrackSettings
 
@@ -52,10 +55,10 @@ def track(
         "via": [point for text in via or [] for point in points_of("--via", text)],
         "end": None if end is None else point_of("--end", end),
     }
-    with output_folder(out, overwrite) as staging, progress_bar() as progress:
+    with output_folder(out, overwrite, vessel_files(dicom), [scan]) as staging, progress_bar() as progress:
         from ..io.read.scans import read_scan
 
-        volume = read_scan(scan, series, part(progress, 0.0, 0.3))
+        volume = read_scan(scan, series, part(progress, 0.0, 0.3), space=space, modality=modality)
         for note in volume.notes:
             warn(note)
         if dicom and not volume.dicom_files:

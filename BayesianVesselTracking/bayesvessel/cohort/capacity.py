@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import heapq
 import itertools
-import math
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import joblib
 import psutil
 
 from .cases import FOREST, TRACK, Task
@@ -26,20 +25,15 @@ def worker_count(tasks: Sequence[Task], cores: int, memory: float) -> int:
 
 
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min([cores, *(math.ceil(quota / period) for quota, period in _limits("cpu.max"))])
+    return int(joblib.cpu_count())
 
 
 def usable_memory() -> int:
-    return int(min([psutil.virtual_memory().available, *(limit for (limit,) in _limits("memory.max"))]))
-
-
-def _limits(name: str) -> list[list[int]]:
-    """What a container or a SLURM job allows this process: its Linux control group's limits, and those above it."""
-    limits = []
+    """Also within what a container or a SLURM job allows: the limits of our Linux control group and those above it."""
+    limits = [psutil.virtual_memory().available]
     with suppress(OSError):
         group = Path(OWN_GROUP.read_text().rpartition("::/")[2].strip())
         for level in (group, *group.parents):
             with suppress(OSError, ValueError):  # no limit reads "max"
-                limits.append([int(word) for word in (GROUPS / level / name).read_text().split()])
-    return limits
+                limits.append(int((GROUPS / level / "memory.max").read_text()))
+    return int(min(limits))

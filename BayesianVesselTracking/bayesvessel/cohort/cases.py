@@ -12,6 +12,7 @@ from typing import Any
 
 from ..model.settings import Settings
 from ..version import __version__
+from .fingerprint import fingerprint
 
 TRACK, FOREST = "track", "forest"
 OK, FAILED, WAITING = "ok", "failed", "waiting"
@@ -30,6 +31,8 @@ class Case:
     series: str = ""
     mask: str = ""
     route: dict[str, Any] = field(default_factory=dict)  # the points for `track`, as lists
+    space: str = ""  # where the scan's file states none
+    modality: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,10 @@ class Recipe:
     out: Path
     brief: bool
     timeout: float  # seconds, for reading one scan or for one of its rows
+    manifest: str = ""  # its name in `base`; empty for a folder of images
+    show_paths: bool = False
     version: str = __version__
+    code: str = field(default_factory=fingerprint)
 
 
 @dataclass(frozen=True)
@@ -65,8 +71,8 @@ class Task:
 class Outcome:
     key: str
     values: Row = field(default_factory=dict)
-    error: str = ""  # fit for the table: it names nothing that is not in the manifest
-    detail: str = ""  # for the terminal alone
+    error: str = ""  # fit for the table and the log: it names no file
+    detail: str = ""  # for the private key
 
     @property
     def status(self) -> str:
@@ -75,6 +81,11 @@ class Outcome:
 
 def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def identity_of(key: str) -> str:
+    """The digest at its end, which is the same in every format."""
+    return key.rpartition("_")[2]
 
 
 def folder_name(words: tuple[str, ...], identity: object) -> str:

@@ -13,6 +13,7 @@ from ..io.failures import reading
 from ..io.result import FORMAT, FORMAT_VERSION, Result, load_result, result_to_bytes
 from ..io.safe_output import output_file
 from ..model.scan import Scan
+from .layout import FORMER_CORRECTIONS
 
 _INTENSITIES = "scan_along_track"
 _TOLERANCE = 0.01  # of the brightest: more than a change of file format, less than the noise of another scan
@@ -33,7 +34,7 @@ def withdraw_correction(path: Path) -> None:
 
 def _keep_copy(path: Path) -> None:
     if path.exists():
-        places = (path.parent / "earlier" / f"{path.stem}.{number}.npz" for number in itertools.count(1))
+        places = (path.parent / FORMER_CORRECTIONS / f"{path.stem}.{number}.npz" for number in itertools.count(1))
         with output_file(next(place for place in places if not place.exists())) as staged:
             staged.write_bytes(path.read_bytes())
 
@@ -48,5 +49,6 @@ def load_correction(path: Path, scan: Scan) -> Result:
         else:  # a result.npz that was copied here
             fits = result.geometry is None or result.geometry.matches(scan)
     if not fits:
-        raise InputError(f"The correction {path} was made on another scan. Correct the track again, or remove it.")
+        cause = "was made on another scan. Correct the track again, or remove it."
+        raise InputError.about(f"The correction {path}", cause, "The row's correction")
     return result

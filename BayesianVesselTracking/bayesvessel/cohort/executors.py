@@ -86,4 +86,4 @@ def _as_completed(executor: Executor, run: Callable[[Task], list[Outcome]], task
         task, error = pending.pop(future), future.exception()
         if isinstance(error, CancelledError):
             raise error
-        yield [failure(task.recipe, job.case, error) for job in task.jobs] if error else future.result()
+        yield [failure(job.case, error) for job in task.jobs] if error else future.result()

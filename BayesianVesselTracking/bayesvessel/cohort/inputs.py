@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import os
-import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import InputError
-from ..io.failures import reading
+from ..io.failures import missing, reading
 from ..io.read.dicom.files import in_folder
+from ..io.read.pairs import nifti_pair
 from ..io.read.scans import IMAGE_SUFFIXES, ITK_SUFFIXES, NIFTI_SUFFIXES
+from ..io.read.text_headers import read_text_header
 from .cases import digest
 
 _MOST_SERIES_BYTES = 2**30  # a folder that holds more holds other series too
-_NIFTI_PAIR = (".hdr", ".img", ".hdr.gz", ".img.gz")
-_WHOLE = (*IMAGE_SUFFIXES, *ITK_SUFFIXES, *NIFTI_SUFFIXES, ".zip")
-_DATA_FILE = re.compile(rb"^(?:data ?file:|ElementDataFile *=) *(.*?)\s*$", re.IGNORECASE | re.MULTILINE)
+_WHOLE = (*IMAGE_SUFFIXES, *ITK_SUFFIXES, ".zip")
 
 
 class State(NamedTuple):
@@ -34,7 +32,7 @@ def state_of(path: Path, out: Path) -> State:
     """By sizes and times, as make and rsync judge it: reading a thousand scans to compare them would take hours."""
     with reading(path):
         if not path.exists():
-            raise InputError(f"There is no file or folder {path}.")
+            raise missing(path)
         files = files_of(path)
         if path in out.parents:  # the results are kept in the scan's folder
             files = [file for file in files if out not in file.parents]
@@ -50,10 +48,8 @@ def files_of(path: Path) -> list[Path]:
         files = in_folder(path)
     elif name.endswith((".nhdr", ".mhd")):
         files = [path, *_data_files(path)]
-    elif name.endswith((".hdr", ".img", ".img.gz")):
-        stem = path.name[: name.removesuffix(".gz").rindex(".")]
-        pair = (path.with_name(stem + case(suffix)) for suffix in _NIFTI_PAIR for case in (str.lower, str.upper))
-        files = sorted({path, *filter(Path.is_file, pair)})
+    elif name.endswith(NIFTI_SUFFIXES):
+        files = sorted(set(nifti_pair(path)))
     elif name.endswith(_WHOLE):
         return [path]
     else:  # one file of a DICOM series, or a DICOMDIR
@@ -62,6 +58,5 @@ def files_of(path: Path) -> list[Path]:
 
 
 def _data_files(header: Path) -> list[Path]:
-    with header.open("rb") as file:
-        named = [header.parent / os.fsdecode(name) for name in _DATA_FILE.findall(file.read(2**16))]
-    return named if all(map(os.path.isfile, named)) else in_folder(header.parent, nested=False)  # a list or a pattern
+    named = read_text_header(header).data_files()
+    return named if all(map(os.path.isfile, named)) else in_folder(header.parent, nested=False)

@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
+from ..io.output_names import COHORT_INDEX
 from .cases import Row
 
-TABLE, PAGE, INDEX = "results.csv", "review.html", ".bayesvessel-cohort.json"
-CASES, CORRECTIONS = "cases", "corrections"
+TABLE, PAGE, KEY, INDEX = "results.csv", "review.html", "private-key.csv", COHORT_INDEX
+CASES, OUTDATED, CORRECTIONS = "cases", "outdated", "corrections"
+FORMER_CORRECTIONS = "earlier"  # within those
 LOCK = f"{CASES}/.lock"
 RECORD = ".case.json"
-FORMAT_VERSION = 1  # of the index and the records
+FORMAT_VERSION = 2  # of the index and the records
 
 
 def case_folder(out: Path, key: str) -> Path:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,11 +15,11 @@ from typing import Any
 from ..errors import InputError
 from ..io.failures import reading
 from ..io.read.points import DIRECTIONS, MARKUPS_SUFFIXES, points_from
-from ..io.read.scans import IMAGE_SUFFIXES, ITK_SUFFIXES, NIFTI_SUFFIXES
+from ..io.read.scans import IMAGE_SUFFIXES, ITK_SUFFIXES, MODALITIES, NIFTI_SUFFIXES, SPACES, one_of
+from ..io.read.spreadsheet import Line, Sheet, decimal_marks, parse_number, read_sheet
 from ..model.arrays import as_point
 from .cases import FOREST, TRACK, Case, folder_name
 from .inputs import located
-from .spreadsheet import Line, Sheet, decimal_marks, parse_number, read_sheet
 
 MOST_CASES = 50_000
 MOST_LETTERS = 200  # of a name
@@ -28,14 +29,18 @@ _HEADINGS = {
     "name": ("vessel", "vesselname"),
     "case": ("caseid",),
     "series": ("seriesnumber", "seriesuid"),
+    "space": (),
+    "modality": (),
 }
 _HEADINGS_OF: dict[str, dict[str, tuple[str, ...]]] = {
     TRACK: {"seed": ("markups", "markupsfile", "seedfile"), "via": (), "end": (), "direction": ()}
     | {axis: (f"seed{axis}",) for axis in "ras"},
     FOREST: {"mask": ()},
 }
+_MODALITY_OF = {"CTA": "CT", "MRA": "MR", "MRI": "MR", "TOF": "MR"}
 _NOTHING = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}  # in a column that may be left empty
 _SCAN_SUFFIXES = tuple(each for each in IMAGE_SUFFIXES + ITK_SUFFIXES + NIFTI_SUFFIXES if ".img" not in each)
+_NAMED_SUFFIXES = (*_SCAN_SUFFIXES, ".dcm", ".zip", ".img", ".raw", ".heic", ".dng", ".pdf", ".csv", ".txt")
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Manifest:
 def read_manifest(path: Path, kind: str = TRACK) -> Manifest:
     """Raises one `InputError` that lists the faulty rows."""
     known = {each: column for column, others in (_HEADINGS | _HEADINGS_OF[kind]).items() for each in (column, *others)}
-    sheet, base = read_sheet(path, known, "scan"), path.absolute().parent
+    sheet, base = read_sheet(path, known, "scan", "scan,name,r,a,s"), path.absolute().parent
     _check_count(len(sheet.lines), path, "has no rows under its header")
     if kind == TRACK:
         _check_seed_columns(sheet, path)
@@ -61,7 +66,7 @@ def read_manifest(path: Path, kind: str = TRACK) -> Manifest:
             if (first := cases.setdefault(case.key, case)) is not case:
                 raise InputError(f"it has the same {'case' if case.case else 'scan'} and name as row {first.row}.")
         except InputError as error:
-            faults.append(f"Row {line.number}: {error}")
+            faults.append(f"Row {line.number}: {error.public}")
     if faults:
         more = [f"and {len(faults) - _MOST_LISTED} more"] * (len(faults) > _MOST_LISTED)
         raise InputError("\n  ".join([f"{path} needs mending; nothing was run.", *faults[:_MOST_LISTED], *more]))
@@ -72,11 +77,19 @@ def read_manifest(path: Path, kind: str = TRACK) -> Manifest:
 def images_in(folder: Path) -> Manifest:
     """A forest case for each image or volume file directly in the folder."""
     with reading(folder):
-        files = (path for path in folder.iterdir() if path.name.lower().endswith(_SCAN_SUFFIXES) and path.is_file())
-        names = sorted(path.name for path in files if not path.name.startswith("."))
+        files = sorted(path.name for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+    names = [name for name in files if name.lower().endswith(_SCAN_SUFFIXES)]
     _check_count(len(names), folder, "holds no image or volume file. DICOM and subfolders need a manifest")
     cases = [Case(row, _key(FOREST, name, "", "", ""), name) for row, name in enumerate(names, 1)]
-    return Manifest(folder.absolute(), cases)
+    others = [name for name in files if not name.lower().endswith(_SCAN_SUFFIXES)]
+    note = f"Files taken: {_by_kind(names)}." + f" Left out, as no image or volume: {_by_kind(others)}." * bool(others)
+    return Manifest(folder.absolute(), cases, (note,))
+
+
+def _by_kind(names: list[str]) -> str:
+    """Counts by known file endings: any other part of a name may be a patient's."""
+    kinds = Counter(next((each for each in _NAMED_SUFFIXES if name.lower().endswith(each)), "other") for name in names)
+    return ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items()))
 
 
 def _check_count(count: int, source: Path, if_none: str) -> None:
@@ -114,9 +127,10 @@ def _case(line: Line, kind: str, base: Path, marks: set[str]) -> Case:
     series = re.sub(r"^(\d+)[.,]0+$", r"\1", given.get("series", ""))  # a column with gaps is saved as decimals
     name = name or ("vessel" if kind == TRACK else "")
     route = _route(given, base, marks) if kind == TRACK else {}
-    return Case(
-        line.number, _key(kind, scan, series, case, name), scan, name, case, series, given.get("mask", ""), route
-    )
+    space = one_of(SPACES, given.get("space"), "space")
+    modality = one_of(MODALITIES, _MODALITY_OF.get(word := given.get("modality", "").upper(), word), "modality")
+    key = _key(kind, scan, series, case, name)
+    return Case(line.number, key, scan, name, case, series, given.get("mask", ""), route, space, modality)
 
 
 def _one_line(text: str) -> str:
@@ -125,10 +139,10 @@ def _one_line(text: str) -> str:
 
 
 def _key(kind: str, scan: str, series: str, case: str, name: str) -> str:
-    """It does not depend on the row's place or its seed, so a correction stays with its vessel."""
+    """It does not depend on the row's place or its seed, so a correction stays with its vessel. It shows no path."""
     path = posixpath.normpath(scan.replace("\\", "/"))
     identity = [unicodedata.normalize("NFC", text) for text in (kind, name, *([case] if case else [path, series]))]
-    return folder_name((case or re.sub(r"(\.[A-Za-z]\w{1,3}){1,2}$", "", path), name), identity)
+    return folder_name((case or "scan", name), identity)
 
 
 def _route(given: dict[str, str], base: Path, marks: set[str]) -> dict[str, Any]:
@@ -148,7 +162,9 @@ def _route(given: dict[str, str], base: Path, marks: set[str]) -> dict[str, Any]
             text = DIRECTIONS.get(given[column].lower(), given[column]) if column == "direction" else given[column]
             points = points_from(located(base, text) if text.lower().endswith(MARKUPS_SUFFIXES) else text).tolist()
             if column != "via" and len(points) > 1:
-                raise InputError(f"{text} holds {len(points)} points. Keep one; points to pass go in a column 'via'.")
+                raise InputError.about(
+                    text, f"holds {len(points)} points. Keep one; points to pass go in a column 'via'."
+                )
             route[column] = points if column == "via" else points[0]
     return route
 
@@ -158,4 +174,4 @@ def _in_column(column: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"column {column}: {error}") from error
+        raise InputError(f"column {column}: {error}", f"column {column}: {error.public}") from error

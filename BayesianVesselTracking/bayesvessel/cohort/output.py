@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import os
-import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -13,68 +11,53 @@ from filelock import FileLock, Timeout
 
 from ..errors import InputError
 from ..io.safe_output import output_folder
+from ..io.staging import sweep
 from . import layout
-from .cases import Case, Recipe, Row
+from .cases import Case, Outcome, Recipe, Row, identity_of
+from .index import way_to_source, write_index
 from .page import write_page
-from .table import review_rank, write_table
+from .private_key import write_key
+from .table import review_rank, rows_of, write_table
+
+LOCK_SECONDS = 3  # a run that was just killed takes a moment to let go
 
 
 @contextmanager
 def claimed(out: Path) -> Iterator[None]:
     """One run at a time. The system frees the lock of a run that is killed."""
     if not any(os.path.lexists(out / name) for name in (layout.INDEX, layout.LOCK)):
-        with output_folder(out) as staging:  # it refuses a file, and the result of another command
+        with output_folder(out, names=[layout.INDEX]) as staging:  # it refuses a file, and another command's result
             (staging / layout.INDEX).touch()
     with ExitStack() as stack:
         try:
             (out / layout.CASES).mkdir(exist_ok=True)
             with suppress(NotImplementedError):  # some cluster file systems have no locks
-                stack.enter_context(
-                    FileLock(out / layout.LOCK, timeout=3)
-                )  # a run just killed takes a moment to let go
+                stack.enter_context(FileLock(out / layout.LOCK, timeout=LOCK_SECONDS))
         except Timeout:
             raise InputError(f"Another run is writing to {out}. Wait for it, or choose another folder.") from None
         except OSError as error:
             raise InputError(f"{out} cannot be written: {error.strerror}.") from error
-        _sweep(out)
-        stack.callback(_sweep, out)
+        sweep(out / layout.CASES, nested=True, alone=True)
+        stack.callback(sweep, out / layout.CASES, nested=True, alone=True)
         yield
 
 
-def _sweep(out: Path) -> None:
-    """Removes the staging folders of killed workers. The renaming stops one that still lives from publishing half."""
-    name = ".bayesvessel-" + "[0-9a-f]" * 12
-    for pattern in (f"{layout.CASES}/{name}", f"{layout.CASES}/*/{name}"):
-        for folder in list(out.glob(pattern)):
-            with suppress(OSError):
-                shutil.rmtree(folder.rename(folder.with_name(folder.name[:-12] + folder.name[:-13:-1])))
-
-
 def stray_corrections(out: Path, cases: list[Case]) -> list[str]:
-    """Those whose row was removed, or whose scan or name was retyped."""
+    """Those whose row was removed, or whose scan or name was retyped. Format 1 began their names with a path."""
     keys = {case.key for case in cases}
-    return sorted(path.name for path in (out / layout.CORRECTIONS).glob("[!.]*.npz") if path.stem not in keys)
+    stems = (path.stem for path in (out / layout.CORRECTIONS).glob("[!.]*.npz"))
+    return sorted(f"*{identity_of(stem)}.npz" for stem in stems if stem not in keys)
 
 
-def publish(recipe: Recipe, cases: list[Case], rows: list[Row]) -> None:
-    """The table, the page and the index that Slicer opens. A table that the user has edited is kept beside them."""
-    ranked = sorted(zip((case.key for case in cases), rows, strict=True), key=lambda pair: review_rank(pair[1]))
-    entries = [
-        {"key": key, "remark": row["error"] or row["doubts"] or ""}
-        | {name: row[name] for name in ("row", "case", "scan", "series", "name", "status")}
-        for key, row in ranked
-    ]
-    index = {"format_version": layout.FORMAT_VERSION, "version": recipe.version, "kind": recipe.kind}
-    index |= {"scans_folder": _way(recipe.out, recipe.base), "entries": entries}
-    with output_folder(recipe.out, overwrite=True) as staging:
-        write_table(rows, staging / layout.TABLE)
+def publish(recipe: Recipe, cases: list[Case], outcomes: Mapping[str, Outcome]) -> list[Row]:
+    """The table, the page, the key and the index. One that the user has edited is kept beside them."""
+    rows = rows_of(recipe.kind, cases, outcomes)
+    hidden = () if recipe.show_paths else ("scan", "series")
+    shared = [{column: value for column, value in row.items() if column not in hidden} for row in rows]
+    ranked = sorted(zip(cases, shared, strict=True), key=lambda pair: review_rank(pair[1]))
+    with output_folder(recipe.out, overwrite=True, inputs=[recipe.base / recipe.manifest]) as staging:
+        write_table(shared, staging / layout.TABLE)
         write_page(recipe.kind, ranked, staging / layout.PAGE, with_reports=not recipe.brief)
-        (staging / layout.INDEX).write_text(json.dumps(index), encoding="utf-8")
-
-
-def _way(start: Path, goal: Path) -> str:
-    """Relative, so that a study can move as a whole, and the results tell nothing of the folders above it."""
-    try:
-        return Path(os.path.relpath(goal.resolve(), start)).as_posix()
-    except ValueError:  # on another drive
-        return str(goal)
+        write_key(staging / layout.KEY, way_to_source(recipe), cases, outcomes)
+        write_index(staging / layout.INDEX, recipe, ranked)
+    return rows

@@ -27,7 +27,7 @@ def plan(recipe: Recipe, cases: list[Case], progress: Progress) -> Plan:
     def state(typed: str) -> State:
         return state_of(located(recipe.base, typed), recipe.out)
 
-    found, common = Plan(), [recipe.version, recipe.settings.to_dict()]
+    found, common = Plan(), [recipe.code, recipe.settings.to_dict()]
     by_scan = defaultdict(list)
     for number, case in enumerate(cases):
         progress(0.0, f"Checking row {number + 1} of {len(cases)}")
@@ -35,14 +35,17 @@ def plan(recipe: Recipe, cases: list[Case], progress: Progress) -> Plan:
             files = [state(typed).stamp for typed in (case.scan, case.mask) if typed]
             correction = _correction_stamp(recipe, case)
         except InputError as error:
-            found.known.append(failure(recipe, case, error))
+            found.known.append(failure(case, error))
             continue
-        stamp = digest([common, files, case.series, correction or case.route])
+        reading_options = case.series, case.space, case.modality
+        stamp = digest([common, files, reading_options, correction or case.route])
         values = layout.finished_values(layout.case_folder(recipe.out, case.key), stamp, recipe.brief)
         if values is not None:
             found.known.append(Outcome(case.key, values))
         else:
-            by_scan[located(recipe.base, case.scan).resolve(), case.series].append(Job(case, stamp, bool(correction)))
+            by_scan[located(recipe.base, case.scan).resolve(), reading_options].append(
+                Job(case, stamp, bool(correction))
+            )
     found.tasks.extend(Task(recipe, tuple(jobs), state(jobs[0].case.scan).size) for jobs in by_scan.values())
     return found
 

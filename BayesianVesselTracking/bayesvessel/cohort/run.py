@@ -15,11 +15,10 @@ from ..forest.settings import ForestSettings
 from ..model.settings import Settings
 from ..progress import Progress, no_progress
 from ..tracking.settings import TrackSettings
-from . import capacity, executors, layout, output
+from . import capacity, earlier, executors, layout, output
 from .cases import FAILED, FOREST, TRACK, Outcome, Recipe, Row, Task
 from .manifest import Manifest, images_in, read_manifest
 from .plan import plan
-from .table import rows_of
 
 REFRESH_SECONDS = 60  # of the table and the page, so that the review can start while the run goes on
 MOST_WORKERS = 1024
@@ -28,7 +27,7 @@ MOST_MINUTES = 10_000
 
 @dataclass(frozen=True)
 class CohortRun:
-    rows: list[Row]  # those of results.csv, with numbers as numbers and None for an empty cell
+    rows: list[Row]  # those of results.csv with `scan` and `series`; numbers as numbers, None for an empty cell
     reused: int  # how many were up to date already
     table: Path
     page: Path
@@ -48,6 +47,8 @@ def run_cohort(
     workers: int | None = None,
     scheduler: Any = None,
     timeout_minutes: float = 30,
+    overwrite: bool = False,
+    show_paths: bool = False,
     progress: Progress = no_progress,
     report: Callable[[str], object] = lambda message: None,
 ) -> CohortRun:
@@ -56,7 +57,9 @@ def run_cohort(
     `settings` may be a preset's name. `brief` writes only each vessel's result file and review pictures.
     `workers` is the number of processes, by default as many as cores and memory allow; 0 runs in this one, unprotected.
     `scheduler` is a Dask address, cluster or client to use instead.
-    `report` is told of each failure as it happens, in full: that text can name a patient's files.
+    `overwrite` lets this manifest's results replace those of another.
+    `report` is told of each failure as it happens.
+    `show_paths` puts scan paths, which can name patients, in the table, the page and those reports.
 
     A faulty manifest raises `InputError` before any work. A faulty scan fails its own rows and raises nothing.
     """
@@ -65,15 +68,19 @@ def run_cohort(
     _check_options(workers, scheduler, timeout_minutes, brief and kind == FOREST)
     chosen = _settings_for(kind, settings)
     manifest = images_in(path) if path.is_dir() else read_manifest(path, kind)
-    recipe = Recipe(kind, chosen, manifest.base, folder, brief, 60 * timeout_minutes)
+    recipe = Recipe(
+        kind, chosen, manifest.base, folder, brief, 60 * timeout_minutes, "" if path.is_dir() else path.name, show_paths
+    )
     for note in manifest.notes:
         report(note)
-    if stray := output.stray_corrections(folder, manifest.cases):
-        report(f"These corrections belong to no row, and are not used: {', '.join(stray)}.")
 
     with ExitStack() as stack:
         client = None if scheduler is None else executors.dask_client(scheduler, stack)
         stack.enter_context(output.claimed(folder))
+        earlier.require_same_cohort(recipe, manifest.cases, overwrite)
+        earlier.take_up(folder, manifest.cases)
+        if stray := output.stray_corrections(folder, manifest.cases):
+            report(f"These corrections belong to no row, and are not used: {', '.join(stray)}.")
         todo = plan(recipe, manifest.cases, progress)
         tally = _Tally(recipe, manifest, report)
         tally.add(todo.known)
@@ -126,16 +133,16 @@ class _Tally:
             self._outcomes[outcome.key] = outcome
             if outcome.error:
                 self._failed += 1
-                self._report(f"Row {self._row_of[outcome.key]} failed: {outcome.detail}".strip())
+                earlier.set_aside(self._recipe.out, outcome.key)
+                cause = outcome.detail if self._recipe.show_paths else outcome.error
+                self._report(f"Row {self._row_of[outcome.key]} failed: {cause}")
 
     def show(self, progress: Progress) -> None:
         done, total = len(self._outcomes), len(self._cases)
         progress(done / total, f"{done} of {total} done" + f", {self._failed} failed" * bool(self._failed))
 
     def publish(self) -> list[Row]:
-        rows = rows_of(self._recipe.kind, self._cases, self._outcomes)
-        output.publish(self._recipe, self._cases, rows)
-        return rows
+        return output.publish(self._recipe, self._cases, self._outcomes)
 
     def refresh(self) -> None:
         with suppress(InputError):  # Windows locks a table that is open in Excel, which must not end the night's work

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
-from ..io.failures import reading
 from ..io.read.scans import read_scan
 from ..io.result import Geometry, Result, load_result
 from ..model.scan import Scan
@@ -18,7 +16,9 @@ from ..model.stenosis import AUTOMATIC, MarkerPositions, Stenosis
 from ..model.track import Track
 from ..progress import Progress, no_progress
 from . import corrections, layout
-from .cases import OK, TRACK
+from .cases import OK, TRACK, identity_of
+from .index import Entry as Entry
+from .index import read_index
 from .inputs import located
 
 if TYPE_CHECKING:
@@ -32,25 +32,6 @@ class ScanNotFound(InputError):
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A row of the table, as of the last run."""
-
-    key: str
-    row: int
-    case: str
-    scan: str
-    series: str
-    name: str
-    status: str
-    remark: str  # its doubts, or its error
-
-    @property
-    def label(self) -> str:
-        words = f"Row {self.row}: " + ", ".join(filter(None, (self.case or self.scan, self.name)))
-        return " ".join(words.split()) + ("" if self.status == OK else f" ({self.status})")
-
-
-@dataclass(frozen=True)
 class Cohort:
     folder: Path
     kind: str  # "track" or "forest"
@@ -59,7 +40,7 @@ class Cohort:
 
     def entry(self, key: str) -> Entry:
         for entry in self.entries:
-            if entry.key == key:
+            if identity_of(entry.key) == identity_of(key):
                 return entry
         raise InputError(f"The cohort in {self.folder} no longer has the case {key}.")
 
@@ -70,6 +51,8 @@ class Cohort:
 
     def read_scan(self, entry: Entry, scans_folder: AnyPath | None = None, progress: Progress = no_progress) -> Scan:
         """`scans_folder` is the manifest's folder, if that has moved."""
+        if not entry.scan:
+            raise InputError(f"{layout.KEY}, which says where the scans are, is not in {self.folder}. Put it back.")
         base = self.scans_folder if scans_folder is None else Path(scans_folder).expanduser()
         path = located(base, entry.scan)
         if scans_folder is not None and not os.path.lexists(path):  # it may be a full path of another computer
@@ -78,7 +61,7 @@ class Cohort:
             path = next(filter(os.path.lexists, tails), path)
         if not os.path.lexists(path):
             raise ScanNotFound(f"The scan {entry.scan} is not found from {base}. Choose the manifest's folder.")
-        return read_scan(path, entry.series or None, progress)
+        return read_scan(path, entry.series or None, progress, space=entry.space, modality=entry.modality)
 
     def is_corrected(self, entry: Entry) -> bool:
         return self._correction(entry).is_file()
@@ -123,11 +106,5 @@ def open_cohort(path: AnyPath) -> Cohort:
     folder = next((each for each in (place, *place.parents[:3]) if (each / layout.INDEX).is_file()), None)
     if folder is None:
         raise InputError(f"{path} is not among the results of `bayesvessel batch`. Choose their {layout.TABLE}.")
-    with reading(folder / layout.INDEX):
-        index = json.loads((folder / layout.INDEX).read_bytes())
-        if index["format_version"] > layout.FORMAT_VERSION:
-            raise InputError(f"{folder} was written by bayesvessel {index['version']}. Update to open it.")
-        entries = tuple(Entry(**entry) for entry in index["entries"])
-        if not all(re.fullmatch(r"[\w-]+", entry.key) for entry in entries):
-            raise ValueError("a case's key is not the name of a folder")
-        return Cohort(folder, index["kind"], (folder / index["scans_folder"]).resolve(), entries)
+    index = read_index(folder)
+    return Cohort(folder, index.kind, index.scans_folder, index.entries)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import csv
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from . import doubt, layout
 from .cases import FAILED, TRACK, WAITING, Case, Outcome, Row
+from .cells import as_text
 
 _FIRST = ("row", "case", "scan", "series", "name", "status", "error", "doubt", "doubts")
 _OF_TRACK = ("corrected", "start_reason", "end_reason", "mean_confidence", "least_confidence", "doubtful_mm")
@@ -16,8 +16,6 @@ _OF_FOREST = (
     *("trees", "branches", "bifurcations", "length_mm", "mean_diameter_mm", "certain_share"),
     *("polarity", "largest_diameter_mm", "chain_agreement", "converged"),
 )
-# Where a spreadsheet would see a formula. In many countries it starts a new cell at each semicolon.
-_BEFORE_FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@\uff1d\uff0b\uff0d\uff20])')
 
 
 def columns_of(kind: str) -> tuple[str, ...]:
@@ -55,8 +53,4 @@ def write_table(rows: list[Row], path: Path) -> None:
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         table = csv.writer(file)
         table.writerow(rows[0])
-        table.writerows(map(_cell, row.values()) for row in rows)
-
-
-def _cell(value: object) -> object:
-    return _BEFORE_FORMULA.sub("'", re.sub(r"[\x00-\x1f]", " ", value)) if isinstance(value, str) else value
+        table.writerows(map(as_text, row.values()) for row in rows)

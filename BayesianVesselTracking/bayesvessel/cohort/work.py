@@ -9,7 +9,7 @@ from typing import cast
 
 from ..errors import InputError
 from ..forest.settings import ForestSettings
-from ..io.read.scans import read_scan
+from ..io.read.scans import read_mask, read_scan
 from ..io.safe_output import output_folder
 from ..model.artery import Artery
 from ..model.scan import Scan
@@ -19,6 +19,7 @@ from ..version import __version__
 from . import doubt, layout
 from .cases import TRACK, Job, Outcome, Recipe, Row, Task
 from .corrections import load_correction
+from .fingerprint import fingerprint
 from .inputs import located
 from .privacy import failure
 
@@ -28,25 +29,32 @@ def run_task(task: Task) -> Iterator[Outcome | None]:
     recipe, first = task.recipe, task.jobs[0].case
     try:
         _check_host(recipe)
-        scan = read_scan(located(recipe.base, first.scan), first.series or None)
+        scan = read_scan(
+            located(recipe.base, first.scan), first.series or None, space=first.space, modality=first.modality
+        )
     except Exception as error:
-        yield from (failure(recipe, job.case, error) for job in task.jobs)
+        yield from (failure(job.case, error) for job in task.jobs)
         return
     yield None
     for job in task.jobs:
         try:
-            with output_folder(layout.case_folder(recipe.out, job.case.key), overwrite=True) as staging:
+            with output_folder(
+                layout.case_folder(recipe.out, job.case.key), overwrite=True, inputs=[scan.file]
+            ) as staging:
                 values = (_vessel if recipe.kind == TRACK else _forest)(recipe, job, scan, staging)
                 layout.write_record(staging, job.stamp, recipe.brief, values)
         except Exception as error:
-            yield failure(recipe, job.case, error)
+            yield failure(job.case, error)
         else:
             yield Outcome(job.case.key, values)
 
 
 def _check_host(recipe: Recipe) -> None:
-    if recipe.version != __version__:
-        raise InputError(f"The worker has bayesvessel {__version__}, and the run {recipe.version}. Install the same.")
+    if recipe.code != fingerprint():
+        raise InputError(
+            f"The worker's bayesvessel ({__version__}) is not the same code as the run's ({recipe.version}). "
+            "Install the same."
+        )
     if not (recipe.out / layout.CASES).is_dir():
         raise InputError("The worker does not see the output folder. All must share a file system, at the same paths.")
 
@@ -86,7 +94,7 @@ def _forest(recipe: Recipe, job: Job, scan: Scan, folder: Path) -> Row:
     from ..forest.inference import infer_forest
     from ..io.forest_files import write_forest_outputs
 
-    mask = read_scan(located(recipe.base, job.case.mask)) if job.case.mask else None
+    mask = read_mask(located(recipe.base, job.case.mask)) if job.case.mask else None
     forest = infer_forest(scan, mask, cast(ForestSettings, recipe.settings))
     write_forest_outputs(scan, forest, folder)
     figures = {key: round(value, 4) if isinstance(value, float) else value for key, value in forest.summary().items()}

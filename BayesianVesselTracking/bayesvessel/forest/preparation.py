@@ -14,6 +14,7 @@ from ..model.arrays import Array
 from ..model.scan import Scan
 from . import ridges, survey
 from .grid import WorkingGrid
+from .masks import placed_mask
 from .settings import ForestSettings
 
 WORKING_DIAMETER = 6.4  # pixels
@@ -37,7 +38,7 @@ class Prepared:
 def prepare(scan: Scan, mask: Scan | ArrayLike | None, settings: ForestSettings) -> Prepared:
     finest = _checked(_grid_of_at_most(scan, MOST_PIXELS))
     overview = _grid_of_at_most(scan, SURVEY_PIXELS)
-    region = None if mask is None else _as_region(mask, scan)
+    region, notes = (None, ()) if mask is None else placed_mask(mask, scan)
     view = np.ones(overview.shape, bool)
     if view.ndim == 2 and settings.field_of_view == "auto":
         view = survey.field_of_view(overview.image())
@@ -63,9 +64,8 @@ def prepare(scan: Scan, mask: Scan | ArrayLike | None, settings: ForestSettings)
         grid = WorkingGrid(scan, max(grid.pixel / 2, finest.pixel))
 
     grid = _checked(_working_grid(finest, diameter), f" for vessels {diameter:.3g} mm wide")
-    notes: tuple[str, ...] = ()
     if finest.pixel > 1.15 * max(diameter / WORKING_DIAMETER, _finest_spacing(scan)):
-        notes = (f"The image was reduced to pixels of {grid.pixel:.3g} mm. Crop it to find thinner vessels.",)
+        notes += (f"The image was reduced to pixels of {grid.pixel:.3g} mm. Crop it to find thinner vessels.",)
     image, searched, inside = seen_on(grid)
     return Prepared(grid, ridges.flattened(image, polarity), searched, inside, polarity, diameter, notes)
 
@@ -94,14 +94,6 @@ def _checked(grid: WorkingGrid, reason: str = "") -> WorkingGrid:
         size = " x ".join(str(count) for count in grid.scan.size if count > 1)
         raise InputError(f"An image of {size} pixels is too small or too thin to hold a forest{reason}.")
     return grid
-
-
-def _as_region(mask: Scan | ArrayLike, scan: Scan) -> Scan:
-    if not isinstance(mask, Scan):
-        mask = Scan(np.asarray(mask), scan.ijk_to_ras)
-        if mask.voxels.shape != scan.voxels.shape:
-            raise InputError(f"The mask has shape {mask.voxels.shape}, but the image has {scan.voxels.shape}.")
-    return Scan((np.abs(mask.voxels) > 0).view(np.uint8), mask.ijk_to_ras)
 
 
 def _within(region: Scan | None, grid: WorkingGrid, in_view: Array) -> Array:

@@ -65,7 +65,7 @@ def _share(values: Array, bounds: tuple[float, float]) -> float:
 
 
 def _is_varied(values: Array) -> bool:
-    return np.count_nonzero(np.diff(values)) >= FEWEST_LEVELS
+    return int(np.count_nonzero(np.diff(values))) >= FEWEST_LEVELS
 
 
 def _densest(values: Array, share: float) -> tuple[float, float]:
@@ -89,11 +89,17 @@ def _offset(values: Array) -> int:
     # Noisy air at zero passes for tissue, and tissue at 1000 for bone: but then it is plentiful, and has bone above it.
     if _looks_like_hu(values) and (_share(values, (850, 1150)) < 0.12 or _share(values, (1300, np.inf)) < 0.003):
         return 0
-    fitting = [offset for offset in STORAGE_OFFSETS if _is_only_tissue_and_air(values - offset)]
+    fitting = [offset for offset in STORAGE_OFFSETS if _is_body_in_hu(values - offset)]
     air = values[(values > -150) & (values < 150)]
     if fitting[:2] == [1024, 1000] and len(air) > 0.05 * len(values) and np.median(air) < 12 and air[0] < 0:
         return 1000  # only air tells these two apart
     return fitting[0] if fitting else 0
+
+
+def _is_body_in_hu(hu: Array) -> bool:
+    """It has muscle, and blood or bone above that; an even bone among soft tissue would pass for fat among air."""
+    body = hu[hu > BODY_ABOVE_HU]
+    return _is_only_tissue_and_air(hu) and _share(body, (0, 120)) > 0.15 and _share(body, (200, np.inf)) > 0.003
 
 
 def _is_only_tissue_and_air(hu: Array) -> bool:

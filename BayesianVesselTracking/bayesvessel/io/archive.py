@@ -22,7 +22,7 @@ def pack(header: dict[str, Any], arrays: dict[str, Any]) -> bytes:
 
 def unpack(data: bytes, source: str, name: str, newest: int) -> tuple[dict[str, Any], dict[str, Array]]:
     """The header and arrays of the format `name`, up to version `newest`. `source` names the data in messages."""
-    not_ours = InputError(f"{source} is not a {name} file.")
+    not_ours = InputError.about(source, f"is not a {name} file.")
     if not data.startswith(b"PK"):
         raise not_ours
     with reading(source):
@@ -30,11 +30,11 @@ def unpack(data: bytes, source: str, name: str, newest: int) -> tuple[dict[str, 
             if "header.npy" not in archive.namelist():
                 raise not_ours
             if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-                raise InputError(f"{source} unpacks to more than the limit of {MOST_BYTES // 2**30} GiB.")
+                raise InputError.about(source, f"unpacks to more than the limit of {MOST_BYTES // 2**30} GiB.")
         arrays = dict(np.load(io.BytesIO(data), allow_pickle=False))
         header = json.loads(str(arrays["header"]))
         if header.get("format") != name:
             raise not_ours
         if header["format_version"] > newest:
-            raise InputError(f"{source} was written by bayesvessel {header['version']}. Update to open it.")
+            raise InputError.about(source, f"was written by bayesvessel {header['version']}. Update to open it.")
     return header, arrays

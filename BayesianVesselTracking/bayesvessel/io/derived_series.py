@@ -1,6 +1,7 @@
 """New CT or MR images that belong to the patient and the study of a source image."""
 
 import io
+import unicodedata
 from copy import deepcopy
 from datetime import datetime
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.datadict import dictionary_VR
 from pydicom.valuerep import format_number_as_ds
 
 from ..errors import InputError
@@ -28,6 +30,7 @@ OPTIONAL = (
     "LossyImageCompression"
 )
 SOURCE_KEYWORDS: list[Any] = " ".join([*REQUIRED.values(), OPTIONAL, "Modality SeriesInstanceUID SeriesNumber"]).split()
+UTF_8, ESCAPE = "ISO_IR 192", b"\x1b"  # ISO 2022 switches to other scripts by escapes, in ASCII bytes
 LONGEST_TEXT = 64  # of a Long String
 
 
@@ -43,7 +46,7 @@ class DerivedSeries:
         image.SOPClassUID = SOP_CLASSES[source.Modality]
         image.SeriesInstanceUID = new_uid()
         image.SeriesNumber = int(source.get("SeriesNumber") or 0) % 10**6 * 100 + number
-        image.SeriesDescription = _long_string(description)
+        image.SeriesDescription = _long_string(description, image.get("SpecificCharacterSet"))
         image.ImageType = ["DERIVED", "SECONDARY", "AXIAL" if source.Modality == "CT" else "OTHER", kind]
         image.DerivationDescription = f"{derivation} Research software, not a medical device."
         image.Manufacturer, image.ManufacturerModelName = "", "BayesianVesselTracking"
@@ -65,11 +68,11 @@ class DerivedSeries:
         """For images that are not planes, so that no viewer links their pixels to places in the source."""
         self._image.FrameOfReferenceUID = new_uid()
 
-    def set_scale(self, slope: float, window: tuple[float, float], pixel: float, thickness: float) -> None:
+    def set_scale(self, slope: float, units: str, window: tuple[float, float], pixel: float, thickness: float) -> None:
         image = self._image
         if image.Modality == "CT" or slope != 1:  # the MR image has no rescale in the standard, but viewers apply one
             image.RescaleSlope, image.RescaleIntercept = _decimals([slope, 0])
-            image.RescaleType = "HU" if image.Modality == "CT" else "US"
+            image.RescaleType = units
             self._slope = float(image.RescaleSlope)
         image.WindowCenter, image.WindowWidth = _decimals([float(np.mean(window)), max(np.ptp(window), 1)])
         image.SliceThickness, *image.PixelSpacing = _decimals([thickness, pixel, pixel])
@@ -96,17 +99,22 @@ def new_uid() -> uid.UID:
 
 def _inherited(source: Dataset) -> Dataset:
     image = Dataset()
-    image.SpecificCharacterSet = "ISO_IR 192"
     image.Modality, image.FrameOfReferenceUID = source.Modality, new_uid()
     image.Laterality = None  # the source's side need not be the vessel's
     required = f"{REQUIRED['all']} {REQUIRED[source.Modality]}".split()
     for keyword in required:
         setattr(image, keyword, None)
+    texts = []
     for keyword in (*required, *OPTIONAL.split()):
-        if keyword in source and not source[keyword].is_empty:
-            element = image[keyword] = deepcopy(source[keyword])
-            if element.VR == "PN" and element.VM == 1:
-                element.value = str(element.value)  # else it keeps the bytes of the old character set
+        if keyword in source and dictionary_VR(keyword) in ("PN", "LO", "SH"):
+            texts.append(source.get_item(keyword).value or b"")  # undecoded: the declared character set is often wrong
+            image.add_new(keyword, dictionary_VR(keyword), texts[-1].rstrip(b" \0"))
+        elif keyword in source and not source[keyword].is_empty:
+            image[keyword] = deepcopy(source[keyword])
+    if all(text.isascii() and ESCAPE not in text for text in texts):
+        image.SpecificCharacterSet = UTF_8
+    elif "SpecificCharacterSet" in source:
+        image.SpecificCharacterSet = source.SpecificCharacterSet
     if source.Modality == "MR":  # a reformat is no acquisition, and the source's sequence would call for more tags
         image.ScanningSequence, image.SequenceVariant, image.ScanOptions = "RM", "NONE", None
     return image
@@ -116,7 +124,12 @@ def _decimals(values: Array | list[float]) -> list[str]:
     return [format_number_as_ds(float(f"{value:.9g}") + 0.0) for value in values]
 
 
-def _long_string(text: str) -> str:
+def _long_string(text: str, character_set: Any) -> str:
     """A backslash would split the value in two, and control characters are not allowed."""
     plain = "".join(character if character.isprintable() else " " for character in text.replace("\\", "/"))
-    return plain.encode()[:LONGEST_TEXT].decode(errors="ignore").strip()
+    codec = {UTF_8: "utf-8", "ISO_IR 100": "latin-1", "GB18030": "gb18030"}.get(str(character_set), "ascii")
+    letters = (
+        letter.encode(codec, "ignore") or unicodedata.normalize("NFKD", letter).encode(codec, "ignore") or b"?"
+        for letter in plain
+    )
+    return b"".join(letters)[:LONGEST_TEXT].decode(codec, "ignore").strip()

@@ -3,13 +3,14 @@
 import itertools
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, dcmread
 
 from ..errors import InputError
+from ..imaging.units import is_ct
 from ..model.arrays import Array
 from ..model.scan import Scan
 from ..model.track import Track
@@ -18,6 +19,7 @@ from ..reformat import Frames, Reformat, cross_section, display_window, straight
 from .derived_series import SOURCE_KEYWORDS, DerivedSeries
 from .failures import reading
 from .lps import LPS_TO_RAS
+from .output_names import DICOM_FILES
 from .read.dicom.files import Files
 from .read.dicom.headers import Frame, Skipped, read_frames
 from .read.dicom.pixels import AIR_HU, Decoder
@@ -62,8 +64,10 @@ def export_dicom(
         raise InputError(f"A DICOM export takes 1 to {MOST_ANGLES} angles, not {len(angles)}.")
     if not track.length / MOST_SECTIONS <= section_step_mm < np.inf:
         raise InputError(f"Sections of this track must be at least {track.length / MOST_SECTIONS:.3g} mm apart.")
-    source, frames = _source_header(scan), Frames(track.points)
-    outside = AIR_HU if source.get("Modality") == "CT" else 0
+    (source, units), frames = _source_header(scan), Frames(track.points)
+    if source.get("Modality") == "CT" and units in ("", "HU"):
+        units = "HU" if is_ct(replace(scan, modality="CT")) else "US"  # "unspecified"
+    outside = AIR_HU if units == "HU" else 0
     positions = np.arange(0, frames.length + 1e-6, section_step_mm)
     makers = {
         "straightened": (_curved(scan, frames, "straightened", angle, outside) for angle in angles),
@@ -71,7 +75,7 @@ def export_dicom(
         "sections": (_section(scan, frames, position, outside) for position in positions),
     }
     window, written = display_window(scan, track.points), []
-    with output_folder(folder, overwrite) as staging:
+    with output_folder(folder, overwrite, DICOM_FILES, scan.dicom_files) as staging:
         for number, (kind, maker) in enumerate(makers.items()):
             description = f"{'Cross-sections' if kind == 'sections' else f'CPR {kind}'} {name}"
             series = DerivedSeries(source, number + 1, description, f"CPR_{kind.upper()}"[:16], DERIVATIONS[kind])
@@ -81,7 +85,9 @@ def export_dicom(
             for image in maker:
                 progress(number / len(makers), "Writing DICOM")
                 images.append(image)
-            series.set_scale(_slope(images, scan, outside), window, images[0].pixel, float(scan.spacing.max()))
+            series.set_scale(
+                _slope(images, scan, outside), units or "US", window, images[0].pixel, float(scan.spacing.max())
+            )
             (staging / kind).mkdir()
             for image in _of_one_size(images, outside):
                 path = series.write(image.values, image.corner * FLIP, image.axes * FLIP, image.comment, staging / kind)
@@ -125,8 +131,8 @@ def _slope(images: list[_Image], scan: Scan, outside: float) -> float:
     return 1.0 if step == 0 or (step <= 1 and (outside == AIR_HU or scan.voxels.dtype.kind != "f")) else step
 
 
-def _source_header(scan: Scan) -> Dataset:
-    """A source file's header, once its pixels show that it is this scan, in this place."""
+def _source_header(scan: Scan) -> tuple[Dataset, str]:
+    """A source file's header and Rescale Type, once its pixels show that it is this scan, in this place."""
     if not scan.dicom_files:
         raise InputError("A DICOM export joins the study of its source, and this scan was not read from DICOM.")
     paths = [Path(path) for path in scan.dicom_files]
@@ -138,8 +144,7 @@ def _source_header(scan: Scan) -> Dataset:
             if likeness >= LEAST_LIKENESS:
                 with reading(frame.header.path), files.open(frame.header.path) as file:
                     header = dcmread(file, stop_before_pixels=True, force=True, specific_tags=SOURCE_KEYWORDS)
-                    header.decode()
-                    return header
+                    return header, frame.units
     raise InputError(
         "The scan does not match its DICOM series: it has been moved, transformed or filtered since it was read. "
         "Export from the series as it was read."

@@ -19,7 +19,7 @@ from ..version import __version__
 from . import archive
 from .failures import reading
 from .lps import LPS_TO_RAS
-from .safe_output import output_file
+from .safe_output import output_file, output_folder
 
 if TYPE_CHECKING:
     from vtkmodules.vtkCommonDataModel import vtkPolyData
@@ -30,8 +30,10 @@ SWC_CUSTOM_TYPE = 5
 _ARRAYS = ("points", "parents", "radii", "edge_probability")
 
 
-def write_forest_outputs(scan: Scan, forest: Forest, folder: str | os.PathLike[str]) -> list[Path]:
-    """Every output of a forest, into a folder that exists. None names the scan or its patient."""
+def write_forest_outputs(
+    scan: Scan, forest: Forest, folder: str | os.PathLike[str], overwrite: bool = False
+) -> list[Path]:
+    """Publish every output of a forest, whole or not at all. None names the scan or its patient."""
     from ..pictures.forest import draw_forest
     from .polylines import write_lps_polydata
     from .volumes import write_labels, write_volume
@@ -43,13 +45,14 @@ def write_forest_outputs(scan: Scan, forest: Forest, folder: str | os.PathLike[s
         "forest.vtp": lambda path: write_lps_polydata(forest_polydata(in_lps), path),
         "branches.csv": lambda path: _write_branches(forest, path),
         "probability.nrrd": lambda path: write_volume(forest.probability, path),
-        "labels.nrrd": lambda path: write_labels(forest.label_map(), [VESSEL_LABEL], path),
+        "labels.nrrd": lambda path: write_labels(forest.label_map(), [VESSEL_LABEL], path, scan),
         "summary.json": lambda path: _write_summary(scan, forest, path),
         "overlay.png": lambda path: draw_forest(scan, forest, path),
     }
-    for name, write in writers.items():
-        write(Path(folder, name))
-    return [Path(folder, name) for name in writers]
+    with output_folder(folder, overwrite, writers, [scan.file]) as staging:
+        for name, write in writers.items():
+            write(staging / name)
+    return [Path(folder, name).expanduser() for name in writers]
 
 
 def save_forest(forest: Forest, path: str | os.PathLike[str], overwrite: bool = False) -> None:

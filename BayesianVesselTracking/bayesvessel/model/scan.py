@@ -131,9 +131,11 @@ def _checked_matrix(values: ArrayLike) -> Array:
     except (TypeError, ValueError) as error:
         raise InputError(f"ijk_to_ras must be a 4x4 matrix of numbers: {error}") from error
     if matrix.shape != (4, 4) or not np.isfinite(matrix).all() or not np.allclose(matrix[3], (0, 0, 0, 1)):
-        raise InputError("ijk_to_ras must be a finite 4x4 matrix whose last row is 0, 0, 0, 1.")
+        cause = "ijk_to_ras must be a finite 4x4 matrix whose last row is 0, 0, 0, 1."
+        raise InputError(cause, public=cause)
     sizes = np.linalg.svd(matrix[:3, :3], compute_uv=False)
     low, high = VOXEL_SIZE_RANGE_MM
     if sizes.min() < low or sizes.max() > high:
-        raise InputError(f"ijk_to_ras is singular, or its voxels are not between {low:g} and {high:g} mm.")
+        cause = f"ijk_to_ras is singular, or its voxels are not between {low:g} and {high:g} mm. Check their units."
+        raise InputError(cause, public=cause)
     return matrix

@@ -5,8 +5,6 @@ from __future__ import annotations
 import base64
 from pathlib import Path
 
-import jinja2
-
 from ..model.artery import Artery
 from ..model.lumen import Section
 from ..model.scan import Scan
@@ -14,13 +12,9 @@ from ..model.shape import SHAPE_MEASURES, Shape
 from ..model.stenosis import Stenosis
 from ..model.track import Track
 from ..version import __version__
+from .rendering import templates_in
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-)
+_TEMPLATES = templates_in(Path(__file__).with_name("templates"))
 
 
 def vessel_page(scan: Scan, artery: Artery, shape: Shape, sections_png: bytes, reformats_png: bytes) -> str:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from bayesvessel import InputError
 from bayesvessel.cohort.cases import FOREST, folder_name
 from bayesvessel.cohort.manifest import images_in, read_manifest
-from bayesvessel.cohort.spreadsheet import parse_number
+from bayesvessel.io.read.spreadsheet import parse_number
 
 CLEAN = "scan,name,r,a,s\np 1.nrrd,Artère,-25.4,0.125,1091.9\np2.nrrd,left ICA,3,4,-5\n"
 SEMICOLONS = CLEAN.replace(",", ";")
@@ -88,7 +88,7 @@ def test_all_faults_are_listed_by_the_spreadsheet_s_row(read):
         ("scan,r,a,s\na,1,2,1e999", "Row 2"),
         ('scan,r,a,s\na,1.5,2,"1,234"', "Row 2: .* decimals or thousands"),
         ('scan,r,a,s,name\na,1,2,3,"left\nb,1,2,3,right\n', "Row 2 .* not closed"),
-        ("scan,seed\na,gone.mrk.json", "Row 2: column seed: There is no file"),
+        ("scan,seed\na,gone.mrk.json", "Row 2: column seed: There is no such file"),
         (CLEAN.encode("cp1252"), 'Row 2 .* "CSV UTF-8"'),
         (b"PK\x03\x04...", "workbook"),
     ],

@@ -8,7 +8,6 @@ from PIL import Image
 from bayesvessel.cohort import output
 from bayesvessel.cohort.cases import TRACK, Case, Outcome, Recipe
 from bayesvessel.cohort.saved import open_cohort
-from bayesvessel.cohort.table import rows_of
 
 MARKUP = '</script><img src=x onerror="document.title=1"> &amp;'
 COUNT = 1000
@@ -31,8 +30,8 @@ def out(tmp_path_factory):
         (out / "cases" / f"k{number}").mkdir(parents=True)
         for name in ("overview.png", "cpr.png"):
             Image.new("RGB", (number, 50)).save(out / "cases" / f"k{number}" / name)
-    rows = rows_of(TRACK, cases, {case.key: outcome(case.row) for case in cases})
-    output.publish(Recipe(TRACK, None, out, out, False, 1), cases, rows)
+    outcomes = {case.key: outcome(case.row) for case in cases}
+    output.publish(Recipe(TRACK, None, out, out, False, 1, show_paths=True), cases, outcomes)
     return out
 
 

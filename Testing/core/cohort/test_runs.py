@@ -36,7 +36,8 @@ def study(tmp_path, no_pictures):
 def redone(manifest, out, *settings, **options):
     before = finished(out)
     run(manifest, out, *settings, **options)
-    return sorted(key.rpartition("_")[0] for key, time in finished(out).items() if before.get(key) != time)
+    names = {entry.key: f"{Path(entry.scan).stem}_{entry.name}" for entry in open_cohort(out).entries}
+    return sorted(names[key] for key, time in finished(out).items() if before.get(key) != time)
 
 
 def test_the_command_grades_a_phantom_and_exits_by_whether_rows_failed(tmp_path, capsys):
@@ -64,13 +65,15 @@ def test_the_command_grades_a_phantom_and_exits_by_whether_rows_failed(tmp_path,
         f.name for f in (tmp_path / "out" / graded["folder"]).iterdir()
     }
     assert (far["status"], "outside the scan" in far["error"]) == ("failed", True)
-    assert gone["error"] == "There is no file or folder gone.nii."
-    assert tuple(graded) == columns_of("track")
+    assert gone["error"] == "There is no such file or folder."
+    assert list(graded) == [column for column in columns_of("track") if column not in ("scan", "series")]
 
 
 def test_a_scan_is_read_once_for_its_rows_which_keep_their_order(study, monkeypatch):
     read = []
-    monkeypatch.setattr(work, "read_scan", lambda path, series: read.append(path.name) or bv.read_scan(path, series))
+    monkeypatch.setattr(
+        work, "read_scan", lambda path, series, **_: read.append(path.name) or bv.read_scan(path, series)
+    )
     rows = run(*study).rows
     assert read == ["a.nrrd", "b.nrrd"]
     assert [row["reference_diameter_mm"] for row in rows] == pytest.approx([4, 4.4, 4], abs=0.19)
@@ -81,8 +84,8 @@ def test_only_what_is_missing_or_changed_is_redone(study):
     assert redone(*study) == ["a_left", "a_right", "b_left"]
     first = (out / "results.csv").read_bytes()
     assert redone(*study) == []
-    next(out.glob("cases/a_right*/result.npz")).unlink()
-    next(out.glob("cases/b_left*/.case.json")).write_text('{"cut sho')
+    (out / table_of(out)[2]["folder"] / "result.npz").unlink()
+    (out / table_of(out)[1]["folder"] / ".case.json").write_text('{"cut sho')
     assert redone(*study) == ["a_right", "b_left"]
     assert (out / "results.csv").read_bytes() == first
     write_study(manifest.parent, ["b.nrrd,left", "a.nrrd,right,1,0,5", "a.nrrd,left", "a.nrrd,new"])
@@ -206,7 +209,7 @@ def test_a_failed_row_can_be_traced_by_hand_but_not_for_another_scan(tmp_path, n
     said = []
     run(write_study(tmp_path, ["a.nrrd,renamed"]), out, report=said.append)
     assert path.exists()
-    assert path.name in said[0]
+    assert path.match(said[0].split()[-1].rstrip("."))
 
 
 def test_a_study_that_has_moved_still_opens_and_resumes(study, tmp_path):
@@ -234,7 +237,7 @@ print(cohort.entries[0].label, round(cohort.result(cohort.entries[0]).track.leng
     )
 
 
-def test_no_output_names_the_patient_though_the_terminal_may(tmp_path, no_pictures):
+def test_only_the_private_key_names_the_patient(tmp_path, no_pictures):
     folder = tmp_path / "study"
     for number in (2, 3):
         save(slices(blocks(), number, SeriesDescription='Doe\'s "neck", A'), folder / "two", prefix=str(number))
@@ -248,14 +251,20 @@ def test_no_output_names_the_patient_though_the_terminal_may(tmp_path, no_pictur
     )
     save(slices(tube(), PatientName="Doe^Jane", SeriesDescription="Doe"), folder / "good", prefix="Doe")
     said = []
-    manifest = write_study(folder, [f"{scan},left" for scan in ("two", "cut", "cut.zip", "head.nhdr", "good")])
+    folder.rename(folder.with_name("Doe")), folder.mkdir(), folder.with_name("Doe").rename(folder / "Doe")
+    manifest = write_study(folder, [f"Doe/{scan},left" for scan in ("two", "cut", "cut.zip", "head.nhdr", "good")])
     rows = run(manifest, folder / "out", report=said.append).rows
     assert [row["status"] for row in rows] == ["failed"] * 4 + ["ok"]
-    assert all("Doe" in message for message in said[:3])
+    assert len(said) == 4 and "Doe" not in "".join(said)
+    key = folder / "out" / "private-key.csv"
+    assert "Doe/good" in key.read_text() and "Doe is here" in key.read_text()
     assert "column 'series': 2: CT, 12 slices" in rows[0]["error"]
-    assert rows[1]["error"].startswith("A file of cut is cut short")
-    for file in filter(Path.is_file, (folder / "out").rglob("*[!z]")):
-        assert not any(word in file.read_text("utf-8") for word in ("Doe", tmp_path.name)), file
+    assert rows[1]["error"].startswith("A slice is cut short")
+    for file in set((folder / "out").rglob("*[!z]")) - {key}:
+        text = str(file.relative_to(folder)) + (file.read_text("utf-8") if file.is_file() else "")
+        assert not any(word in text.lower() for word in ("doe/", "doe-", "doe^", "doe ", "doe'", tmp_path.name)), file
+    run(manifest, folder / "out", report=said.append, show_paths=True)
+    assert table_of(folder / "out")[4]["scan"] == "Doe/good" and "Doe" in said[-1]
 
 
 def test_a_folder_of_images_gives_a_forest_each(tmp_path):
@@ -275,5 +284,5 @@ def test_a_folder_of_images_gives_a_forest_each(tmp_path):
 
     Image.fromarray(np.uint8(255 * (np.indices((96, 96))[0] < 48))).save(tmp_path / "half.png")
     (tmp_path / "m.csv").write_text("scan,mask\nline.png,half.png")
-    (half,) = run_cohort(tmp_path / "m.csv", tmp_path / "out", forest=True, **options).rows
+    (half,) = run_cohort(tmp_path / "m.csv", tmp_path / "masked", forest=True, **options).rows
     assert 20 < half["length_mm"] < 52

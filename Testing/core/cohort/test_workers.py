@@ -5,13 +5,15 @@ import socket
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from bayesvessel import InputError
 from bayesvessel.cohort import capacity, executors
-from bayesvessel.cohort.cases import TRACK, Recipe, Task
+from bayesvessel.cohort.cases import TRACK, Case, Recipe, Task
+from bayesvessel.cohort.privacy import failure
 from bayesvessel.cohort.run import run_cohort
 from studies import finished, table_of, write_study
 
@@ -132,10 +134,24 @@ def test_workers_are_as_many_as_cores_and_memory_allow(scan_gib, cores, memory_g
 
 
 def test_the_limits_of_a_container_or_job_count(tmp_path, monkeypatch):
-    for name, text in {"job/memory.max": "3000", "job/step/memory.max": "max", "cpu.max": "50000 100000"}.items():
+    for name, text in {"job/memory.max": "3000", "job/step/memory.max": "max"}.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     (tmp_path / "own").write_text("0::/job/step\n")
     monkeypatch.setattr(capacity, "GROUPS", tmp_path)
     monkeypatch.setattr(capacity, "OWN_GROUP", tmp_path / "own")
-    assert (capacity.usable_cores(), capacity.usable_memory()) == (1, 3000)
+    assert capacity.usable_memory() == 3000
+
+
+def test_what_python_prints_as_it_starts_does_not_matter(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome to the cluster')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (row,) = run_cohort(
+        write_study(tmp_path, ["a.nrrd,far,0,0,900"]), tmp_path / "out", workers=1, timeout_minutes=2
+    ).rows
+    assert "outside the scan" in row["error"]
+
+
+def test_a_lost_dask_worker_is_the_cause():
+    lost = pytest.importorskip("distributed").KilledWorker("task", SimpleNamespace(address="here"), 3)
+    assert "lost each Dask worker" in failure(Case(2, "key", "a.nrrd"), lost).error

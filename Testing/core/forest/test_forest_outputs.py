@@ -93,7 +93,7 @@ def test_loops_and_triple_forks_are_no_forest(parents):
 
 def test_the_files_hold_the_forest_on_the_right_side(tmp_path):
     forest = letter_y()
-    assert sorted(write_forest_outputs(SCAN, forest, tmp_path)) == sorted(tmp_path.iterdir())
+    assert sorted(write_forest_outputs(SCAN, forest, tmp_path)) == sorted(tmp_path.glob("[!.]*"))
     in_lps, swc = forest.points * (-1, -1, 1), np.loadtxt(tmp_path / "forest.swc")
     assert np.allclose(swc[:, 2:6], np.c_[in_lps, forest.radii])
     assert swc[:, 6].tolist() == [-1, 1, -1, 3, 4, 5, 5, 7]

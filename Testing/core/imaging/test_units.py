@@ -49,6 +49,11 @@ def test_mra_is_no_ct_and_is_not_refused_at_any_gain(gain):
     assert not is_ct(scan_of(mra(gain)))
 
 
+def test_soft_tissue_around_an_even_bone_is_not_taken_for_air_around_offset_fat():
+    scan = scan_of(np.where(RADIUS < 14, 920, 50) + np.random.default_rng(0).normal(0, 8, SHAPE), "CT")
+    assert is_ct(scan)
+
+
 def test_subtracted_mra_is_no_ct():
     assert not is_ct(scan_of(400.0 * (RADIUS < 3) + np.random.default_rng(0).normal(0, 25, SHAPE)))
 

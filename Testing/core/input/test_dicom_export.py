@@ -139,3 +139,35 @@ def test_the_export_imports_nothing_that_slicer_lacks():
     code = "import sys, bayesvessel.io.dicom_export; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert loaded & {"pydicom", "numba", "nibabel", "matplotlib"} == {"pydicom"}
+
+
+def exported_from(folder, **attributes):
+    grid = Scan(np.zeros((30, 60, 60)), MATRIX)
+    save(slices(Scan(field(grid.to_ras(np.indices(grid.size).T)) - 600, MATRIX), **attributes), folder / "source")
+    paths = export_dicom(read_scan(folder / "source"), TRACK, folder / "out", "Süd 左", angles=[0], section_step_mm=50)
+    return pydicom.dcmread(paths[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "declared"),
+    [
+        ("测试^病例".encode("gbk"), ""),
+        ("测试^病例".encode("gbk"), "ISO_IR 100"),
+        ("Prüf^Fall".encode("latin-1"), "ISO_IR 192"),
+        ("Yamada^Tarou=山田^太郎".encode("iso2022_jp"), ["", "ISO 2022 IR 87"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Failed to decode")
+def test_a_name_keeps_its_bytes_and_its_character_set(tmp_path, name, declared):
+    image = exported_from(tmp_path, PatientName=name, InstitutionName=name, SpecificCharacterSet=declared)
+    assert [image.get_item(keyword).value.strip() for keyword in ("PatientName", "InstitutionName")] == [name] * 2
+    assert (image.get("SpecificCharacterSet") or "") == declared
+    assert image.SeriesDescription.split(maxsplit=2)[2] in ("Süd 左", "Süd ?", "Sud ?")
+
+
+@pytest.mark.parametrize(
+    ("attributes", "units"),
+    [({}, "HU"), ({"RescaleType": "MGML"}, "MGML"), ({"slope": 1, "RescaleSlope": 0.001, "intercept": 0}, "US")],
+)
+def test_only_hounsfield_units_are_called_so(tmp_path, attributes, units):
+    assert exported_from(tmp_path, **attributes).RescaleType == units

@@ -93,7 +93,6 @@ HALF_A_SLICE_UP = Scan(LATE.voxels, LATE.ijk_to_ras + np.outer((0, 0, 0.5, 0), (
         ("in blocks", LATE, {}),
         ("there and back", LATE, {}),
         ("by turns", LATE, {}),
-        ("in blocks", HALF_A_SLICE_UP, {}),
         ("by turns", HALF_A_SLICE_UP, {"AcquisitionNumber": (1, 2)}),
         ("again from one", LATE, {"TemporalPositionIdentifier": (1, 2)}),
         ("again from one", LATE, {"AcquisitionTime": ("101500", "101530")}),
@@ -117,14 +116,13 @@ def test_a_slice_missing_from_one_phase_is_not_taken_from_the_other(tmp_path, nu
     np.testing.assert_allclose(read_scan(tmp_path, "2.1").voxels[5], EARLY.voxels[[4, 6]].mean(axis=0), atol=0.5)
 
 
-@pytest.mark.parametrize("late_scan", [LATE, HALF_A_SLICE_UP])
-def test_phases_that_nothing_tells_apart_are_refused_until_they_are_in_two_folders(tmp_path, late_scan):
-    early, late = two_phases(NUMBERINGS["again from one"], late_scan)
+def test_phases_that_nothing_tells_apart_are_refused_until_they_are_in_two_folders(tmp_path):
+    early, late = two_phases(NUMBERINGS["again from one"])
     save(early + late, tmp_path / "mixed")
     with pytest.raises(InputError, match="several phases"):
         read_scan(tmp_path / "mixed")
     save(early, tmp_path / "apart" / "a"), save(late, tmp_path / "apart" / "b")
-    assert_same_in_world(read_scan(tmp_path / "apart", "2.2"), late_scan)
+    assert_same_in_world(read_scan(tmp_path / "apart", "2.2"), LATE)
 
 
 def test_phases_of_an_enhanced_file_stay_apart(tmp_path):

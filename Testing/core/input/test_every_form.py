@@ -136,7 +136,7 @@ def qform_only(image):
 
 def stale_qform(image):
     matrix = image.affine.copy()
-    image.set_qform(np.eye(4), 1), image.set_sform(matrix, 1)
+    image.set_qform(np.diag([*image.header.get_zooms(), 1]), 1), image.set_sform(matrix, 1)
 
 
 def registered_sform(image):
@@ -145,7 +145,8 @@ def registered_sform(image):
 
 
 def in_metres(image):
-    image.set_sform(np.diag([1e-3, 1e-3, 1e-3, 1]) @ image.affine, 1), image.header.set_xyzt_units("meter")
+    matrix = np.diag([1e-3, 1e-3, 1e-3, 1]) @ image.affine
+    image.set_qform(matrix, 0), image.set_sform(matrix, 1), image.header.set_xyzt_units("meter")
 
 
 COMPRESSED = (uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEG2000Lossless, uid.RLELossless)

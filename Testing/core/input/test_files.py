@@ -39,10 +39,10 @@ def test_any_voxel_type_is_kept(tmp_path, name, dtype):
 def test_nans_become_background(tmp_path, name):
     voxels = np.arange(-5, 115, dtype=np.float32).reshape(4, 5, 6)
     holed = voxels.copy()
-    holed[1], holed[3, 2, 1], voxels[1], voxels[3, 2, 1] = np.nan, np.inf, -5, -5
+    holed[1, 1:], holed[3, 2, 1], voxels[1, 1:], voxels[3, 2, 1] = np.nan, np.inf, -5, -5
     scan = read_scan(write_volume(holed, tmp_path / name))
     np.testing.assert_array_equal(scan.voxels, voxels)
-    assert "31 voxels were NaN" in scan.notes[-1]
+    assert "25 voxels were NaN" in scan.notes[0]
     with pytest.raises(InputError, match="no numbers"):
         read_scan(write_volume(voxels * np.nan, tmp_path / name))
 

@@ -100,7 +100,7 @@ def test_points_that_were_never_placed_are_left_out(tmp_path):
         ("a.fcsv", fcsv("2", RAS), "coordinate system '2'"),
         ("a.fcsv", fcsv(None, RAS), "may be LPS or RAS"),
         ("a.fcsv", fcsv("LPS", [[1, "", 2]]), "Line 4"),
-        ("a.csv", "1,2,3", "not a markups file"),
+        ("a.txt", "1,2,3", "not a markups file"),
     ],
 )
 def test_bad_markups_name_the_cause(tmp_path, name, text, cause):
@@ -124,3 +124,22 @@ def test_edited_text_gives_points_or_a_message(tmp_path_factory, suffix, place, 
         assert "damaged" not in str(error)  # which would be a library's error that we did not foresee
     else:
         assert points.shape[1] == 3 and np.isfinite(points).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "label,l,p,s,defined,selected\nF-1,12.5,-30,7,1,1\nF-2,0,0,0,0,1\n"),
+        ("a.tsv", "label\tr\ta\ts\tdefined\nF-1\t-12.5\t30\t7\t1\n"),
+        ("a.csv", "Label;R;A;S\nF-1;-12,5;30;7\n"),
+    ],
+)
+def test_slicers_control_point_table(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert read_points(tmp_path / name).tolist() == [[-12.5, 30, 7]]
+
+
+def test_a_table_that_names_no_system_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("label,r,p,s\nF-1,1,2,3\n")
+    with pytest.raises(InputError, match="r, a, s or the columns l, p, s"):
+        read_points(tmp_path / "a.csv")

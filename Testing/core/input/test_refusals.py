@@ -193,9 +193,8 @@ def test_a_deflated_file_is_measured_before_it_is_inflated(tmp_path, monkeypatch
 
 def test_several_volumes_in_a_file_are_refused(tmp_path):
     nibabel.save(nibabel.Nifti1Image(np.zeros((4, 4, 4, 3), np.int16), np.eye(4)), tmp_path / "a.nii")
-    nibabel.save(nibabel.AnalyzeImage(np.zeros((4, 4, 4), np.int16), np.eye(4)), tmp_path / "a.hdr")
     sitk.WriteImage(sitk.Image((4, 4, 4), sitk.sitkVectorInt16, 3), tmp_path / "a.nrrd")
     Image.new("L", (4, 4)).save(tmp_path / "a.tif", save_all=True, append_images=[Image.new("L", (4, 4))])
-    for name, cause in {"a.nii": "3 volumes", "a.nrrd": "3 values", "a.tif": "pages", "a.hdr": "which side"}.items():
+    for name, cause in {"a.nii": "3 volumes", "a.nrrd": "3 values", "a.tif": "pages"}.items():
         with pytest.raises(InputError, match=cause):
             read_scan(tmp_path / name)

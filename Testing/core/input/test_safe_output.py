@@ -1,19 +1,22 @@
 import errno
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from bayesvessel import Cancelled, InputError
+from bayesvessel.io.output_names import DICOM_FILES, FOREST_FILES, VESSEL_FILES
 from bayesvessel.io.safe_output import MANIFEST, output_file, output_folder
 
 
 def publish(folder, files, overwrite=False):
     with output_folder(folder, overwrite) as staging:
         for name, text in files.items():
-            (staging / name).parent.mkdir(exist_ok=True)
+            (staging / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).write_text(text)
 
 
@@ -133,3 +136,49 @@ def test_one_file_and_its_companion(tmp_path):
         assert contents(tmp_path) == {"a.mhd": text, "a.raw": text}
     with pytest.raises(InputError, match="exists already"), output_file(tmp_path / "a.mhd"):
         pytest.fail("the work began")
+
+
+def test_a_clash_is_found_before_the_work(tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(InputError, match="exists already"), output_folder(tmp_path, names=VESSEL_FILES):
+        pytest.fail("the work began")
+
+
+def test_an_operation_replaces_only_its_own_files(tmp_path):
+    publish(tmp_path, {"result.npz": "1", "summary.json": "1"})
+    with output_folder(tmp_path, names=DICOM_FILES):  # it needs no leave to lie beside a vessel
+        pass
+    publish(tmp_path, {"sections/00001.dcm": "1", "sections/00002.dcm": "1"}, overwrite=True)
+    publish(tmp_path, {"sections/00001.dcm": "2"}, overwrite=True)
+    assert contents(tmp_path) == {"result.npz": "1", "summary.json": "1", "sections/00001.dcm": "2"}
+    with pytest.raises(InputError, match="of a vessel"), output_folder(tmp_path, True, FOREST_FILES):
+        pytest.fail("the work began")
+    publish(tmp_path, {"result.npz": "3"}, overwrite=True)
+    publish(tmp_path, {"sections/00001.dcm": "3"}, overwrite=True)
+    assert contents(tmp_path) == {"result.npz": "3", "sections/00001.dcm": "3"}
+
+
+def test_an_input_that_an_earlier_result_wrote_stays(tmp_path):
+    publish(tmp_path, {"phantom.nrrd": "1", "a": "1", "dicom/sections/00001.dcm": "1"})
+    with pytest.raises(InputError, match="is an input"), output_folder(tmp_path, True, ["a"], [tmp_path / "a"]):
+        pytest.fail("the work began")
+    with output_folder(tmp_path, True, ["a"], [tmp_path / "phantom.nrrd", tmp_path / "dicom"]) as staging:
+        (staging / "a").write_text("2")
+    publish(tmp_path, {"a": "3"}, overwrite=True)
+    assert contents(tmp_path) == {"phantom.nrrd": "1", "a": "3", "dicom/sections/00001.dcm": "1"}
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_what_a_killed_run_left_is_removed_but_not_what_a_living_one_writes(tmp_path, exists):
+    script = (
+        "import sys; from bayesvessel.io.safe_output import output_folder\n"
+        "with output_folder(sys.argv[1]) as staging: (staging / 'a.dcm').touch(); print(flush=True); input()"
+    )
+    out = tmp_path if exists else tmp_path / "out"
+    with subprocess.Popen([sys.executable, "-c", script, out], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        publish(out, {"a": "1"})
+        assert list(tmp_path.rglob("*.dcm"))
+        run.kill()
+    publish(out, {"a": "2"}, overwrite=True)
+    assert not list(tmp_path.rglob("*.dcm"))

@@ -22,7 +22,7 @@ LAYERS = (  # each may import its own and those below it
     ("tracking", "lumen"),
     ("forest", "reformat"),
     ("imaging",),
-    ("model",),
+    ("model", "child"),
     ("errors", "lazy", "progress", "version"),
 )
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}

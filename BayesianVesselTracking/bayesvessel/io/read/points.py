@@ -12,20 +12,20 @@ import numpy as np
 
 from ...errors import InputError
 from ...model.arrays import Array, as_point, as_points
-from ..failures import reading
+from ..failures import missing, reading
 from .limits import MAX_MARKUPS_BYTES
+from .spreadsheet import COORDINATE, DASHES, UNSIGNED, decimal_marks, parse_number, read_sheet
 
-MARKUPS_SUFFIXES = (".json", ".fcsv")
+TABLE_SUFFIXES = (".csv", ".tsv")
+MARKUPS_SUFFIXES = (".json", ".fcsv", *TABLE_SUFFIXES)
 DIRECTIONS = {"up": "0,0,1", "down": "0,0,-1"}
 SIGNS_TO_RAS = {"RAS": (1, 1, 1), "0": (1, 1, 1), "LPS": (-1, -1, 1), "1": (-1, -1, 1)}  # digits: before Slicer 4.11
 MM_PER_UNIT = {"mm": 1.0, "um": 0.001}
 STATUSES = ("undefined", "preview", "defined", "missing")  # 0 to 3 in an fcsv
+IS_PLACED = dict.fromkeys(("", "1", "1.0", "true", "yes"), True) | dict.fromkeys(("0", "0.0", "false", "no"), False)
 FCSV_STATUS_COLUMN = 14  # its header does not list this one
-UNSIGNED = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
-COORDINATE = re.compile(rf"[+-]?{UNSIGNED}", re.IGNORECASE)
 # Slicer's Data Probe shows a place as "(L 23.1, A 4.0, I 112.5)".
 LETTERED = re.compile(r"[\s,;]*".join(rf"([{pair}]) ?({UNSIGNED})" for pair in ("RL", "AP", "SI")), re.IGNORECASE)
-DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2212"), "-")  # what word processors make of a minus sign
 
 
 def parse_point(text: str) -> Array:
@@ -39,7 +39,7 @@ def parse_point(text: str) -> Array:
     if len(words) != 3 or not all(map(COORDINATE.fullmatch, words)):
         raise InputError(
             f"{text[:80]!r} is not a point. Give three numbers R,A,S in mm, with a dot for decimals, as in "
-            "-12.5,30,7; or a markups file (.mrk.json or .fcsv)."
+            "-12.5,30,7; or a markups file (.mrk.json, .fcsv or .csv)."
         )
     return as_point([float(word) for word in words], "The point")
 
@@ -53,28 +53,28 @@ def points_from(text_or_path: str | os.PathLike[str]) -> Array:
 
 
 def read_points(path: str | os.PathLike[str]) -> Array:
-    """The placed control points of a `.mrk.json` or `.fcsv` file, in the file's order, as (n, 3) RAS mm."""
+    """The placed control points of a markups file or a control point table, in the file's order, as (n, 3) RAS mm."""
     path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises on a name such as "~seed.fcsv")
     with reading(path):
         if not path.is_file():
-            raise InputError(f"There is no file {path}.")
+            raise missing(path)
         if path.stat().st_size > MAX_MARKUPS_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_MARKUPS_BYTES // 2**20} MiB for markups.")
+            raise InputError.about(path, f"is larger than the limit of {MAX_MARKUPS_BYTES // 2**20} MiB for markups.")
         if not path.name.lower().endswith(MARKUPS_SUFFIXES):
-            raise InputError(f"{path} is not a markups file (.mrk.json or .fcsv).")
+            raise InputError.about(path, "is not a markups file (.mrk.json, .fcsv, .csv or .tsv).")
         try:
-            points = _fcsv_points(path) if path.suffix.lower() == ".fcsv" else _json_points(path)
+            points = {".json": _json_points, ".fcsv": _fcsv_points}.get(path.suffix.lower(), _table_points)(path)
         except (csv.Error, json.JSONDecodeError, UnicodeError) as error:
-            raise InputError(f"{path} is not valid {path.suffix[1:].upper()}: {error}.") from error
+            raise InputError.about(path, f"is not valid {path.suffix[1:].upper()}: {error}.") from error
     if not len(points):
-        raise InputError(f"{path} holds no placed point.")
+        raise InputError.about(path, "holds no placed point.")
     return as_points(points, str(path))
 
 
 def _signs(system: object, place: object) -> Array:
     name = str(system).strip().upper()
     if name not in SIGNS_TO_RAS:
-        raise InputError(f"{place} has the coordinate system {system!r}. Save it from Slicer in LPS or RAS.")
+        raise InputError.about(place, f"has the coordinate system {system!r}. Save it from Slicer in LPS or RAS.")
     return np.array(SIGNS_TO_RAS[name], float)
 
 
@@ -85,7 +85,7 @@ def _json_points(path: Path) -> list[Array]:
         units = markup.get("coordinateunits", "mm")
         unit = str(units[0] if isinstance(units, list) and units else units)  # or a code, its scheme and its meaning
         if unit not in MM_PER_UNIT:
-            raise InputError(f"{path} has coordinates in {unit!r}. Save it from Slicer in mm.")
+            raise InputError.about(path, f"has coordinates in {unit!r}. Save it from Slicer in mm.")
         scale = _signs(markup.get("coordinatesystem", "LPS"), path) * MM_PER_UNIT[unit]  # the schema's defaults
         for n, point in enumerate(_objects({"controlpoints": []} | markup, "controlPoints", path), 1):
             status = str(point.get("positionstatus", "defined")).strip().lower()
@@ -104,8 +104,29 @@ def _in_lower_case(fields: dict[str, Any]) -> dict[str, Any]:
 def _objects(parent: Any, key: str, path: Path) -> list[dict[str, Any]]:
     items = parent.get(key.lower()) if isinstance(parent, dict) else None
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise InputError(f"{path} is not a Slicer markups file: it has no list of {key!r}.")
+        raise InputError.about(path, f"is not a Slicer markups file: it has no list of {key!r}.")
     return items
+
+
+def _table_points(path: Path) -> list[Array]:
+    """Slicer's control point table names its system by its columns: r, a, s or l, p, s."""
+    sheet = read_sheet(path, {name: name for name in (*"raslp", "defined")}, "s", "label,l,p,s")
+    systems = [axes for axes in ("ras", "lps") if set(axes) <= set(sheet.columns)]
+    if len(systems) != 1:
+        raise InputError.about(path, "needs either the columns r, a, s or the columns l, p, s.")
+    marks = decimal_marks(line.cells[axis] for line in sheet.lines for axis in systems[0])
+    points = []
+    for line in sheet.lines:
+        try:
+            if line.overflows:
+                raise InputError("it has more values than the header has columns.")
+            if (placed := line.cells.get("defined", "").lower()) not in IS_PLACED:
+                raise InputError(f"its column 'defined' holds {placed[:40]!r}, not 1 or 0.")
+            if IS_PLACED[placed]:
+                points.append(np.array([parse_number(line.cells[axis], marks) for axis in systems[0]]))
+        except InputError as error:
+            raise InputError.about(f"Row {line.number} of {path}:", str(error), f"Row {line.number}:") from error
+    return [point * _signs(systems[0], path) for point in points]
 
 
 def _fcsv_points(path: Path) -> list[Array]:
@@ -129,8 +150,8 @@ def _fcsv_point(cells: list[str], header: dict[str, str], place: str) -> Array:
     named = dict(zip(columns, cells, strict=False))
     words = [named.get(axis, "") for axis in "xyz"]
     if not all(map(COORDINATE.fullmatch, words)):
-        raise InputError(f"{place} has no numbers x, y and z between commas. Save the file from Slicer again.")
+        raise InputError.about(place, "has no numbers x, y and z between commas. Save the file from Slicer again.")
     slicer_3 = "markups fiducial file version" not in header and len(cells) <= 6  # it wrote only RAS, and never said
     if "coordinatesystem" not in header and not slicer_3:
-        raise InputError(f"{place} may be LPS or RAS. Put '# CoordinateSystem = LPS', or RAS, above it.")
+        raise InputError.about(place, "may be LPS or RAS. Put '# CoordinateSystem = LPS', or RAS, above it.")
     return np.array(words, float) * _signs(header.get("coordinatesystem", "RAS"), place)

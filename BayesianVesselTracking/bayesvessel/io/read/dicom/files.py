@@ -9,6 +9,8 @@ from typing import BinaryIO, cast
 from ....errors import InputError
 from ..limits import MAX_FILES, MAX_ZIP_BYTES, MAX_ZIP_RATIO
 
+SYSTEM_FOLDERS = ("lost+found", "System Volume Information", ".Trashes")  # at the top of a disk
+
 
 class Files(ExitStack):
     """Opens files by path. Nothing is unpacked to disk, and each zip stays open until the block ends."""
@@ -37,31 +39,37 @@ class Files(ExitStack):
         _check_count(len(members), archive)
         size = sum(member.file_size for member in members)
         if size > min(MAX_ZIP_BYTES, MAX_ZIP_RATIO * archive.stat().st_size):
-            raise InputError(
-                f"{archive} would expand to {size / 2**30:.1f} GiB. The limit is {MAX_ZIP_BYTES // 2**30} GiB, "
-                f"and {MAX_ZIP_RATIO} times the size of the zip."
+            raise InputError.about(
+                archive,
+                f"would expand to {size / 2**30:.1f} GiB. The limit is {MAX_ZIP_BYTES // 2**30} GiB, "
+                f"and {MAX_ZIP_RATIO} times the size of the zip.",
             )
         if any(member.flag_bits & 1 for member in members):
-            raise InputError(f"{archive} needs a password. Unpack it, and open the folder.")
+            raise InputError.about(archive, "needs a password. Unpack it, and open the folder.", "The folder or zip")
         paths = {archive / member.filename.lstrip("/"): (zip_file, member) for member in members}
         self._members |= paths
         return sorted(paths)
 
 
-def in_folder(folder: Path, nested: bool = True) -> list[Path]:
-    """Regular files only, since opening a pipe would never return. Linked folders are entered once."""
+def in_folder(folder: Path, nested: bool = True, closed: list[Path] | None = None) -> list[Path]:
+    """Regular files only, since opening a pipe would never return. Linked folders are entered once.
+
+    Subfolders that we may not read are added to `closed`.
+    """
     found: list[Path] = []
     waiting, seen = [folder], {folder.resolve()}
     while waiting:
         current = waiting.pop()
         try:
-            entries = list(current.iterdir())
+            entries = [(path, path.is_file()) for path in current.iterdir()]
         except PermissionError:
             if current == folder:
                 raise
-            continue  # such as lost+found, at the top of a disk
-        for path in entries:
-            if path.is_file():
+            if closed is not None and current.name not in SYSTEM_FOLDERS:
+                closed.append(current)
+            continue
+        for path, is_file in entries:
+            if is_file:
                 found.append(path)
             elif nested and path.is_dir() and path.resolve() not in seen:
                 seen.add(path.resolve())
@@ -72,4 +80,6 @@ def in_folder(folder: Path, nested: bool = True) -> list[Path]:
 
 def _check_count(count: int, place: Path) -> None:
     if count > MAX_FILES:
-        raise InputError(f"{place} holds more than {MAX_FILES:,} files. Open the folder of one study.")
+        raise InputError.about(
+            place, f"holds more than {MAX_FILES:,} files. Open the folder of one study.", "The folder or zip"
+        )

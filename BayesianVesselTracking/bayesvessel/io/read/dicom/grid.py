@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....model.arrays import Array
-from .stacks import Stack, normal
+from ..limits import WIDEST_TRUSTED_GAP_MM
+from .passes import normal
+from .stacks import Stack
 
-WIDEST_TRUSTED_GAP_MM = 7.5  # about the width of a common carotid
 ON_GRID_MM = 0.1  # headers round positions, some as coarsely as this
 IN_LINE_PIXELS = 0.25
 

@@ -18,6 +18,7 @@ from ...failures import reading
 from ..limits import MAX_DEFLATED_BYTES, MAX_IMAGE_PIXELS
 from .files import Files
 
+NUMBERING_KEYWORDS = ("AcquisitionNumber", "FrameAcquisitionNumber", "StackID")
 # Attributes that tell apart the volumes of one series, the most telling first.
 PHASE_KEYWORDS = (
     "ImageType",
@@ -28,9 +29,7 @@ PHASE_KEYWORDS = (
     "EffectiveEchoTime",
     "NominalPercentageOfCardiacPhase",
     "ConvolutionKernel",
-    "AcquisitionNumber",
-    "FrameAcquisitionNumber",
-    "StackID",
+    *NUMBERING_KEYWORDS,
 )
 # The functional groups of an enhanced file (PS3.3 C.7.6.16) that hold what a classic file has at its top level.
 FUNCTIONAL_GROUPS = (
@@ -76,6 +75,7 @@ class Frame:
     thickness: float
     slope: float
     intercept: float
+    units: str  # the Rescale Type; CT leaves it out for Hounsfield units
     image_type: tuple[str, ...]
     phase: tuple[str, ...]  # one value for each of PHASE_KEYWORDS
 
@@ -92,6 +92,7 @@ class Skipped:
     series: str  # empty where the damage hides it
     reason: str
     damaged: bool = False
+    public_reason: str = ""
 
 
 class _NoSlice(InputError):
@@ -114,13 +115,13 @@ def read_frames(files: Files, path: Path) -> list[Frame] | Skipped:
             if not has_pixels or "Rows" not in dataset:
                 kind = str(dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID", ""))
                 if any(known.startswith(kind) for known in SLICE_CLASSES):
-                    raise InputError(f"{path} is cut short: it ends before its pixels.")
+                    raise InputError.about(path, "is cut short: it ends before its pixels.", "A slice")
                 raise _NoSlice("it is not an image")
             return _frames(dataset, _header(dataset, path, offset))
     except _NoSlice as error:
         return Skipped(path, series, str(error))
     except InputError as error:
-        return Skipped(path, series, str(error), damaged=True)
+        return Skipped(path, series, str(error), damaged=True, public_reason=error.public)
 
 
 def _is_dicom(file: BinaryIO, path: Path) -> bool:
@@ -131,7 +132,7 @@ def _is_dicom(file: BinaryIO, path: Path) -> bool:
     ):
         return True  # the second kind has no preamble, and starts at once with its first element
     if path.suffix.lower() in (".dcm", ".ima") and not path.name.startswith("._") and not any(start):
-        raise InputError(f"{path} is cut short: it holds no DICOM header.")
+        raise InputError.about(path, "is cut short: it holds no DICOM header.", "A slice")
     return False
 
 
@@ -143,7 +144,9 @@ def _check_inflation(file: BinaryIO, path: Path) -> None:
         while not inflater.eof and (chunk := file.read(2**12)):
             size += len(inflater.decompress(chunk))
             if size > MAX_DEFLATED_BYTES:
-                raise InputError(f"{path} would inflate to more than the limit of {MAX_DEFLATED_BYTES // 2**20} MiB.")
+                raise InputError.about(
+                    path, f"would inflate to more than the limit of {MAX_DEFLATED_BYTES // 2**20} MiB.", "A slice"
+                )
     file.seek(0)
 
 
@@ -158,8 +161,10 @@ def _header(dataset: Dataset, path: Path, pixel_offset: int) -> Header:
     if pixel_format.get("photometric_interpretation") not in ("MONOCHROME1", "MONOCHROME2"):
         raise _NoSlice("it is a colour picture")
     if not 0 < pixel_format["rows"] * pixel_format["columns"] <= MAX_IMAGE_PIXELS:
-        raise InputError(f"{path} has no pixels, or more than the limit of {MAX_IMAGE_PIXELS:,} in a slice.")
-    if "ModalityLUTSequence" in dataset:
+        raise InputError.about(
+            path, f"has no pixels, or more than the limit of {MAX_IMAGE_PIXELS:,} in a slice.", "A slice"
+        )
+    if dataset.get("ModalityLUTSequence"):
         raise _NoSlice("its values go through a look-up table, which CT and MR do not use")
     agent = str(dataset.get("ContrastBolusAgent") or "").strip().lower()
     return Header(
@@ -169,7 +174,7 @@ def _header(dataset: Dataset, path: Path, pixel_offset: int) -> Header:
         series_number=str(int(_number(dataset.get("SeriesNumber"), 0))),
         description=" ".join(str(dataset.get("SeriesDescription") or "").split()),
         modality=str(dataset.get("Modality") or ""),
-        contrast=agent not in ("", "no", "none") or "ContrastBolusAgentSequence" in dataset,
+        contrast=agent not in ("", "no", "none") or bool(dataset.get("ContrastBolusAgentSequence")),
         instance=str(dataset.get("SOPInstanceUID", "")),
         time=f"{dataset.get('AcquisitionDate', '')} {dataset.get('AcquisitionTime') or dataset.get('ContentTime', '')}",
         instance_number=_number(dataset.get("InstanceNumber"), 0),
@@ -196,7 +201,7 @@ def _frames(dataset: Dataset, header: Header) -> list[Frame]:
             raise _NoSlice("its frames have no positions in the patient")
         return [_frame([dataset], header, 0)]
     if len(per_frame) != count:
-        raise InputError(f"{header.path} has {count} frames but describes {len(per_frame)}.")
+        raise InputError.about(header.path, f"has {count} frames but describes {len(per_frame)}.", "A slice")
     shared = [item for group in dataset.get("SharedFunctionalGroupsSequence") or () for item in _macros(group)]
     return [_frame([*_macros(group), *shared, dataset], header, index) for index, group in enumerate(per_frame)]
 
@@ -218,11 +223,12 @@ def _frame(levels: list[Dataset], header: Header, index: int) -> Frame:
     position, cosines, spacing = (np.array(value, float, ndmin=1) for value in placement)
     slope, intercept = _number(find("RescaleSlope"), 1) or 1.0, _number(find("RescaleIntercept"), 0)
     if not _is_plane(position, cosines, spacing):
-        raise InputError(f"{header.path} has an impossible position, orientation or pixel spacing.")
+        raise InputError.about(header.path, "has an impossible position, orientation or pixel spacing.", "A slice")
     axes = cosines.reshape(2, 3)
     axes *= (spacing[::-1] / np.linalg.norm(axes, axis=1))[:, None]  # Pixel Spacing gives the row distance first
     phase = tuple(str(find(keyword)) for keyword in PHASE_KEYWORDS)
-    return Frame(header, index, position, axes, _number(find("SliceThickness"), 0), slope, intercept, image_type, phase)
+    thickness, units = _number(find("SliceThickness"), 0), str(find("RescaleType") or "").strip()
+    return Frame(header, index, position, axes, thickness, slope, intercept, units, image_type, phase)
 
 
 def _is_plane(position: Array, cosines: Array, spacing: Array) -> bool:

@@ -10,13 +10,23 @@ from functools import cached_property
 
 import numpy as np
 
+from ....errors import InputError
 from ....model.arrays import Array
-from .headers import PHASE_KEYWORDS, Frame, Header
+from .headers import NUMBERING_KEYWORDS, PHASE_KEYWORDS, Frame, Header
+from .passes import (
+    SAME_POSITION_MM,
+    Groups,
+    Values,
+    are_passes,
+    by_steps,
+    heights,
+    is_even,
+    overlap,
+    spliced,
+    take_turns,
+)
 
-SAME_POSITION_MM = 0.02
 SAME_GRID_PIXELS = 0.25  # how far the far corners of two slices may disagree
-
-SamePixels = Callable[[Frame, Frame], bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,24 +49,14 @@ class Stack:
         return float(np.median(np.diff(self.heights))) if len(self.frames) > 1 else 0.0
 
 
-def normal(frame: Frame) -> Array:
-    direction = np.cross(*frame.axes)
-    return direction / np.linalg.norm(direction)
-
-
-def heights(frames: list[Frame]) -> Array:
-    """Each frame's distance along the normal, in mm."""
-    return np.array([frame.position for frame in frames]) @ normal(frames[0])
-
-
-def sort_into_stacks(frames: list[Frame], same_pixels: SamePixels) -> list[Stack]:
+def sort_into_stacks(frames: list[Frame], values: Values) -> list[Stack]:
     """Stacks in order of series number. Those that share a number are named 4.1, 4.2 and so on."""
     stacks = [
         stack
         for series in _grouped(frames, _series_key)
         for parallel in _by_grid(series)
-        for phase in _by_phase_attributes(parallel)
-        for stack in _by_numbering(phase, same_pixels)
+        for phase in _by_phase_attributes(parallel, values)
+        for stack in _by_numbering(phase, values)
     ]
     stacks.sort(key=lambda stack: (int(stack.header.series_number), min(map(_order, stack.frames))))
     named = []
@@ -93,31 +93,13 @@ def _by_grid(frames: list[Frame]) -> list[list[Frame]]:
     return groups
 
 
-def _by_phase_attributes(frames: list[Frame]) -> list[list[Frame]]:
+def _by_phase_attributes(frames: list[Frame], values: Values) -> list[list[Frame]]:
     """Splits where an attribute marks passes over the same anatomy. Slabs that follow each other stay together."""
     for n, keyword in enumerate(PHASE_KEYWORDS):
         groups = _grouped(frames, lambda frame: frame.phase[n])  # noqa: B023
-        if len(groups) == 1 or not _overlap(groups):
-            continue
-        # MR takes the odd and the even slices of one volume in two acquisitions.
-        if "Acquisition" in keyword and frames[0].header.modality == "MR" and len(_places(frames)) == len(frames):
-            continue
-        return [phase for group in groups for phase in _by_phase_attributes(group)]
+        if overlap(groups, 0.5) and (keyword not in NUMBERING_KEYWORDS or are_passes(groups, values, marked=True)):
+            return [phase for group in groups for phase in _by_phase_attributes(group, values)]
     return [frames]
-
-
-def _overlap(groups: list[list[Frame]]) -> bool:
-    """Whether two groups share over half of the shorter one's length."""
-    direction = normal(groups[0][0])
-    along = (np.array([frame.position for frame in group]) @ direction for group in groups)
-    reach = -np.inf, -np.inf
-    for low, high in sorted((group.min(), group.max()) for group in along):
-        shared = min(high, reach[1]) - low
-        if shared > max(SAME_POSITION_MM, 0.5 * min(high - low, reach[1] - reach[0])):
-            return True
-        if high > reach[1]:
-            reach = low, high
-    return False
 
 
 def _places(frames: list[Frame]) -> list[list[Frame]]:
@@ -128,39 +110,74 @@ def _places(frames: list[Frame]) -> list[list[Frame]]:
     return [sorted((frames[n] for n in place), key=_order) for place in np.split(order, cuts)]
 
 
-def _by_numbering(frames: list[Frame], same_pixels: SamePixels) -> list[Stack]:
+def _by_numbering(frames: list[Frame], values: Values) -> list[Stack]:
     """Drops copies, then splits what is left into phases by the order in which it was numbered."""
-    places = _without_copies(_places(frames), same_pixels)
+    places = _without_copies(_places(frames), values)
     kept = [frame for place in places for frame in place]
     copies = len(frames) - len(kept)
     notes: tuple[str, ...] = (f"{copies} slices were there more than once, and are used once.",) if copies else ()
     repeated = sum(len(place) > 1 for place in places)
 
     passes = _passes(kept)
-    interleaves = frames[0].header.modality == "MR" and not repeated
-    if 1 < len(passes) <= len(kept) / 4 and _overlap(passes) and not interleaves:
-        return [stack for one in passes for stack in _by_numbering(one, same_pixels)]
+    for groups, marked in ((passes, _timed_apart(passes)), (_grouped(kept, lambda frame: frame.header.time), False)):
+        if 1 < len(groups) <= len(kept) / 4 and overlap(groups, 0.5) and are_passes(groups, values, marked):
+            return [stack for one in groups for stack in _by_numbering(one, values)]
     if repeated > len(places) / 4:
         return _by_turns(places)
     if repeated:  # where slabs meet, or a bolus was watched
         length = {frame: len(one) for one in passes for frame in one}
         kept = [max(place, key=length.__getitem__) for place in places]
         notes += (f"{repeated} positions have several different slices. The one of the longest run is used.",)
-    numbers = [frame.header.instance_number for frame in kept]
-    restarts = 1 < len(set(numbers)) < 0.75 * len({frame.header for frame in kept})
-    return [Stack(kept, notes=notes, tangled=restarts and not interleaves and not _mostly_in_order(kept))]
+    if len(single := _one_pass_at_a_time(kept, passes, values)) < len(kept):
+        notes += (
+            f"Passes of the table overlap. The longest is used there, and {len(kept) - len(single)} slices are left "
+            "out. If the patient moved between them, vessels have a step at the seam.",
+        )
+    return [Stack(single, notes=notes, tangled=_is_tangled(single, values))]
 
 
-def _without_copies(places: list[list[Frame]], same_pixels: SamePixels) -> list[list[Frame]]:
+def _timed_apart(passes: Groups) -> bool:
+    times = [{frame.header.time for frame in one} for one in passes]
+    return all(len(own) == 1 for own in times) and len(set.union(*times)) == len(times)
+
+
+def _one_pass_at_a_time(frames: list[Frame], numbered: Groups, values: Values) -> list[Frame]:
+    """Passes that overlap out of step would be shuffled together."""
+    if is_even(frames):
+        return frames
+    kept = set(frames)
+    numbered = [rest for one in numbered if (rest := [frame for frame in one if frame in kept])]
+    for groups in (_grouped(frames, lambda frame: frame.phase), numbered, by_steps(frames)):
+        if 1 < len(groups) <= len(frames) / 4 and overlap(groups, 0.0) and are_passes(groups, values, marked=False):
+            return spliced(groups)
+    return frames
+
+
+def _is_tangled(frames: list[Frame], values: Values) -> bool:
+    """Whether the slices are of two passes in turn, though neither attributes nor numbers sort them."""
+    numbers = {frame.header.instance_number for frame in frames}
+    restarts = 1 < len(numbers) < 0.75 * len({frame.header for frame in frames})
+    suspect = (restarts and not _mostly_in_order(frames)) or (not is_even(frames) and is_even(frames[::2]))
+    return suspect and frames[0].header.modality != "MR" and bool(take_turns(frames, 2, values))
+
+
+def _same_pixels(one: Frame, other: Frame, values: Values) -> bool:
+    try:
+        return np.array_equal(values(one), values(other))
+    except InputError:  # the file is named if its slice is ever needed
+        return True
+
+
+def _without_copies(places: list[list[Frame]], values: Values) -> list[list[Frame]]:
     """Two phases can agree on a slice of air. So a copy has its original's UID, unless all repeats are alike."""
-    if all(same_pixels(place[0], other) for place in places for other in place[1:]):
+    if all(_same_pixels(place[0], other, values) for place in places for other in place[1:]):
         return [place[:1] for place in places]
     return [
         [
             frame
             for instance in _grouped(place, lambda frame: (frame.header.instance, _order(frame)))
             for n, frame in enumerate(instance)
-            if n == 0 or not same_pixels(instance[0], frame)
+            if n == 0 or not _same_pixels(instance[0], frame, values)
         ]
         for place in places
     ]

@@ -11,10 +11,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import InputError
-from ..io.failures import reading
-from ..io.read.points import COORDINATE, DASHES
+from ...errors import InputError
+from ..failures import missing, reading
 
+UNSIGNED = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
+COORDINATE = re.compile(rf"[+-]?{UNSIGNED}", re.IGNORECASE)
+DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2212"), "-")  # what word processors make of a minus sign
 MOST_BYTES = 32 * 2**20
 MOST_TITLE_ROWS = 50
 _SEPARATORS = ",;\t|"
@@ -37,12 +39,12 @@ class Sheet:
     lines: list[Line]
 
 
-def read_sheet(path: Path, known: Mapping[str, str], required: str) -> Sheet:
+def read_sheet(path: Path, known: Mapping[str, str], required: str, example: str) -> Sheet:
     """`known` gives the column for each spelling of a heading. The header is the first row that has `required`."""
     text = _text_of(path)
     found = [(*place, each) for each in _SEPARATORS if (place := _find_header(text, each, known, required))]
     if not found:
-        raise InputError(f"{path} has no header with a column {required!r}. It should be like: scan,name,r,a,s")
+        raise InputError(f"{path} has no header with a column {required!r}. It should be like: {example}")
     _, start, separator = min(found)
     rows: list[list[str]] = []
     try:
@@ -68,9 +70,9 @@ def read_sheet(path: Path, known: Mapping[str, str], required: str) -> Sheet:
 def _text_of(path: Path) -> str:
     with reading(path):
         if not path.is_file():
-            raise InputError(f"There is no file or folder {path}.")
+            raise missing(path)
         if path.stat().st_size > MOST_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MOST_BYTES // 2**20} MiB for a manifest.")
+            raise InputError(f"{path} is larger than the limit of {MOST_BYTES // 2**20} MiB for a table.")
         data = path.read_bytes()
     if data.startswith(_WORKBOOKS):
         raise InputError(f'{path} is a workbook. Save its sheet as "CSV UTF-8".')
@@ -115,7 +117,7 @@ def parse_number(cell: str, marks: set[str]) -> float:
     """`marks` are the sheet's decimal marks. They tell whether 1,234 may be a thousand."""
     text = _bare(cell)
     if _LIKE_THOUSANDS.fullmatch(text) and marks and text[-4] not in marks:
-        raise InputError(f"{cell!r} may be decimals or thousands. Use one decimal mark in the whole manifest.")
+        raise InputError(f"{cell!r} may be decimals or thousands. Use one decimal mark in the whole table.")
     if grouped := re.fullmatch(r"([+-]?\d{1,3})(?:[ '\u2019]|,(?=.*\.)|\.(?=.*,))(\d{3}(?:[.,]\d+)?)", text):
         text = grouped[1] + grouped[2]
     text = text.replace(",", ".")
