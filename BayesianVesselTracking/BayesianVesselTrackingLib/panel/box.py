@@ -1,4 +1,4 @@
-"""What the panel's collapsible sections share."""
+"""What the panel's collapsible boxes share."""
 
 from __future__ import annotations
 

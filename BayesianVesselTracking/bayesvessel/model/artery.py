@@ -36,7 +36,8 @@ class Artery:
         """The grade's and the track's, the weightiest first."""
         found = [*self.stenosis.cautions, *_wide_interval(self.stenosis)]
         if self.track is not None:
-            found += [*_doubtful_track(self.track), *_uncertain_ends(self.track), *_likely_branches(self.track)]
+            found += [*_doubtful_track(self.track), *_likely_branches(self.track)]
+            found += _uncertain_ends(self.track, self.stenosis)
         return tuple(sorted(found, key=lambda caution: -caution.weight))
 
 
@@ -59,9 +60,10 @@ def _doubtful_track(track: Track) -> Iterator[Caution]:
         yield Caution(CautionKind.DOUBTFUL_TRACK, text, weight, stretches[0][0], stretches[-1][1])
 
 
-def _uncertain_ends(track: Track) -> Iterator[Caution]:
+def _uncertain_ends(track: Track, stenosis: Stenosis) -> Iterator[Caution]:
+    occlusion_is_named = any(caution.kind is CautionKind.POSSIBLE_OCCLUSION for caution in stenosis.cautions)
     for position, reason in zip((0.0, track.length), track.stop_reasons, strict=True):
-        if reason in UNCERTAIN_ENDS:
+        if reason in UNCERTAIN_ENDS and not (reason is StopReason.LUMEN_ENDS and occlusion_is_named):
             text = f"The vessel may go on beyond the track's end at {position:.0f} mm ({reason.value})."
             yield Caution.at(position, CautionKind.UNCERTAIN_END, text, MODERATE)
 

@@ -113,4 +113,4 @@ def _draw_diameters(axes: Axes, stenosis: Stenosis) -> None:
     axes.grid(color="#e9ecef", linewidth=0.6)
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="upper right", ncols=5, fontsize=8, edgecolor="none", framealpha=0.9)
+    axes.legend(loc="upper right", ncols=6, fontsize=8, edgecolor="none", framealpha=0.9)

@@ -23,6 +23,12 @@ GRADED = bv.Stenosis(LUMEN, Finding.GRADED, LUMEN.section(30), nascet_percent=59
         ({"alternatives": (Alternative(LINE.points[10], 0.4, LINE),)}, {}, "Branch 1, at 5 mm", (5, 5)),
         ({}, {"interval": (30, 75)}, "anywhere from 30 to 75%", (30, 30)),
         ({}, {"cautions": (Caution(CautionKind.WALL_NOT_SEEN, "Unseen.", 0.3, 7, 9),)}, "Unseen.", (7, 9)),
+        (
+            {"stop_reasons": (StopReason.LEFT_SCAN, StopReason.LUMEN_ENDS)},
+            {"cautions": (Caution.at(100, CautionKind.POSSIBLE_OCCLUSION, "Said once.", 0.4),)},
+            "Said once.",
+            (100, 100),
+        ),
     ],
 )
 def test_each_warning_sign_is_named_and_placed_and_ranks_above_a_sure_track(of_track, of_grade, words, place):
