@@ -100,6 +100,7 @@ def _within(region: Scan | None, grid: WorkingGrid, in_view: Array) -> Array:
     inside = in_view.copy()
     if region is not None:
         inside &= grid.covered_by(region)
-    for first, after in grid.scan.gaps if 0 in grid.axes else ():
+    is_all_gap = grid.scan.gaps == ((0, len(grid.scan.voxels)),)  # then it is a blank image, with an empty forest
+    for first, after in grid.scan.gaps if 0 in grid.axes and not is_all_gap else ():
         inside[math.ceil(max(first - 0.5, 0) / grid.steps[0]) : math.ceil(max(after - 0.5, 0) / grid.steps[0])] = False
     return inside
