@@ -19,6 +19,7 @@ from ..version import __version__
 from . import archive
 from .failures import reading
 from .lps import LPS_TO_RAS
+from .output_names import FOREST_FILES
 from .safe_output import output_file, output_folder
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def write_forest_outputs(
         "summary.json": lambda path: _write_summary(scan, forest, path),
         "overlay.png": lambda path: draw_forest(scan, forest, path),
     }
-    with output_folder(folder, overwrite, writers, [scan.file]) as staging:
+    with output_folder(folder, overwrite, FOREST_FILES, [scan.file]) as staging:
         for name, write in writers.items():
             write(staging / name)
     return [Path(folder, name).expanduser() for name in writers]

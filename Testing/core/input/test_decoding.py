@@ -89,3 +89,14 @@ def test_a_subfolder_that_may_not_be_read_is_the_cause(tmp_path, monkeypatch):
         read_scan(tmp_path)
     save(slices(blocks()), tmp_path / "open")
     assert "1 subfolders could not be read" in read_scan(tmp_path).notes[0]
+
+
+@pytest.mark.parametrize("padding", [b"\0", b"\0\7"], ids=["a byte after the runs", "a pixel too many"])
+def test_padded_run_lengths(tmp_path, padding):
+    planes = SIGNED.astype(">i2").view(np.uint8).reshape(-1, 2).T
+    segments = [imagecodecs.packbits_encode(plane.tobytes()) + padding for plane in planes]
+    dataset = one_slice(SIGNED)
+    dataset.file_meta.TransferSyntaxUID = uid.RLELossless
+    offsets = np.array([2, 64, 64 + len(segments[0]), *[0] * 13], "<u4").tobytes()
+    dataset.add_new("PixelData", "OB", encaps.encapsulate([offsets + b"".join(segments)]))
+    np.testing.assert_array_equal(read_scan(save([dataset], tmp_path)[0]).voxels[0], SIGNED)

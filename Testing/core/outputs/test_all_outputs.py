@@ -7,6 +7,7 @@ import pytest
 from scipy import ndimage
 
 import bayesvessel as bv
+from bayesvessel.io.output_names import VESSEL_FILES
 from bayesvessel.outputs import save_outputs
 from sample_vessels import GRIDS, track_through
 
@@ -23,7 +24,7 @@ def written(tmp_path_factory):
 def test_the_manual_lists_exactly_the_files_written(written):
     first_section = (DOCS / "outputs.md").read_text(encoding="utf-8").partition("\n## ")[0]
     listed = re.findall(r"^\| `(.+?)` \|", first_section, re.MULTILINE)
-    assert sorted(listed) == sorted(written)
+    assert sorted(listed) == sorted(written) == sorted(VESSEL_FILES)
     assert all(path.stat().st_size for path in written.values())
 
 

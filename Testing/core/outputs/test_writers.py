@@ -145,3 +145,18 @@ def test_slicer_reads_the_colour_table(folder, load):
         rgba = [0.0] * 4
         table.GetColor(value, rgba)
         assert (table.GetColorName(value), rgba) == (name, pytest.approx([*colour, 1], abs=0.005))
+
+
+@pytest.mark.parametrize("grid", GRIDS)
+def test_a_cropped_segmentation_has_the_whole_scan_as_its_reference(folder, load, grid):
+    whole = Scan(np.ones((9, 8, 7), np.uint8), GRIDS[grid])
+    crop = whole.crop_around(whole.to_ras([(2.5, 3.5, 4.5)]), 0)
+    write_labels(crop, LABELS[:1], folder / "crop.seg.nrrd", whole)
+    segmentation = load(
+        folder / "crop.seg.nrrd", "vtkMRMLSegmentationNode", "vtkMRMLSegmentationStorageNode"
+    ).GetSegmentation()
+    geometry = np.array(segmentation.GetConversionParameter("Reference image geometry").split(";")[:22], float)
+    np.testing.assert_allclose(geometry, [*whole.ijk_to_ras.ravel(), 0, 6, 0, 7, 0, 8], atol=1e-6)
+    image = segmentation.GetNthSegment(0).GetRepresentation("Binary labelmap")
+    placed = Scan(crop.voxels, matrix_of(image.GetImageToWorldMatrix))
+    np.testing.assert_allclose(placed.to_ras(image.GetExtent()[::2]), whole.to_ras((2, 3, 4)), atol=1e-4)
