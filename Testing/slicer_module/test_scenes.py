@@ -3,9 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import slicer
 
+import bayesvessel as bv
 from BayesianVesselTrackingLib.nodes.geometry import control_points
-from BayesianVesselTrackingLib.nodes.volumes import voxels_of
+from BayesianVesselTrackingLib.nodes.volumes import add_scan, voxels_of
 from BayesianVesselTrackingLib.worker import tasks
 from slicer_standin import cases
 from slicer_standin.cases import phantom, radii_of
@@ -99,3 +101,32 @@ def test_a_scene_of_format_1_keeps_its_grade_with_the_markers_that_were_beside_i
     assert vessel.stenosis.interval == pytest.approx((0, 4.79), abs=0.005)  # as version 0.1.0 gave
     vessel.set("markers", [3.0, 12.0])
     assert vessel.stenosis.interval == pytest.approx((0, 4.85), abs=0.005)
+
+
+@pytest.mark.parametrize("way", ["added", "loaded from our file"])
+@pytest.mark.parametrize("hand", [1, -1])
+def test_a_scans_origin_reaches_the_worker_also_after_a_reload(logic, new_logic, tmp_path, way, hand):
+    facts = {"modality": "CT", "slice_thickness": 1.5, "oriented": False}
+    scan = bv.Scan(
+        np.ones((10, 4, 4), np.int16), np.diag([1, 1, hand, 1]), acquired=(0, 1, 4, 9), gaps=[(5, 9)], **facts
+    )
+    if way == "added":
+        volume = add_scan(logic.scene, scan, "Neck")
+    else:
+        bv.write_volume(scan, tmp_path / "a.nrrd")
+        volume = logic.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", "Neck")
+        storage = logic.scene.AddNode(slicer.vtkMRMLVolumeArchetypeStorageNode())
+        storage.SetFileName(str(tmp_path / "a.nrrd"))
+        volume.SetAndObserveStorageNodeID(storage.GetID())
+        assert storage.ReadData(volume)
+
+    def check(logic):
+        shared = finish(logic.scans.share(logic.scene.GetFirstNodeByName("Neck")))
+        seen = shared.with_voxels(np.load(shared.file))
+        assert seen.facts.items() >= facts.items()
+        assert sorted(hand * seen.to_ras(np.outer(seen.acquired, (0, 0, 1)))[:, 2]) == [0, 1, 4, 9]
+        assert sorted(hand * seen.to_ras(np.outer(range(*seen.gaps[0]), (0, 0, 1)))[:, 2]) == [5, 6, 7, 8]
+
+    check(logic)
+    reloaded(logic, again := new_logic(), tmp_path)
+    check(again)

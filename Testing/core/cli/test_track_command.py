@@ -1,5 +1,6 @@
 import json
 import shlex
+import signal
 import subprocess
 import sys
 
@@ -188,3 +189,30 @@ def test_help_and_typing_errors_load_no_heavy_library(line, code, tmp_path):
     assert ended.returncode == code
     assert "typer" in imported
     assert not imported & {"numba", "scipy", "matplotlib", "vtkmodules", "SimpleITK", "pydicom"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_run_that_is_told_to_end_leaves_nothing(tmp_path, name):
+    script = (
+        "import sys; from bayesvessel.cli import main; from bayesvessel.io.read import scans\n"
+        "scans.read_scan = lambda *_, **__: print(flush=True) or input()\n"
+        "main(['track', 'a.nrrd', '--seed', '0,0,0', '--out', sys.argv[1]])"
+    )
+    command, pipe = [sys.executable, "-c", script, tmp_path], subprocess.PIPE
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    ) as run:
+        run.stdout.readline()
+        assert list(tmp_path.iterdir())
+        run.send_signal(getattr(signal, name))
+        assert run.wait(60) == 128 + getattr(signal, name)
+    assert not list(tmp_path.iterdir())
+
+
+def test_overwriting_spares_the_scan_that_is_tracked(tracked, run, tmp_path):
+    tracked("--seed CLICK")
+    before = (tmp_path / "out" / "cpr-straightened.nrrd").read_bytes()
+    code, _, messages = run("track out/cpr-straightened.nrrd --seed 0,0,20 --out out --overwrite")
+    assert (code, "is an input" in messages) == (2, True)
+    assert (tmp_path / "out" / "cpr-straightened.nrrd").read_bytes() == before

@@ -161,3 +161,10 @@ def test_the_command_turns_a_colour_photograph_into_a_forest(tmp_path, capsys):
     assert "earlier result" in capsys.readouterr().err
     assert run(tmp_path / "eye.jpg", "--out", tmp_path / "other", "--diameter", "wide") == 2
     assert "largest_diameter_mm" in capsys.readouterr().err
+
+
+def test_the_outputs_replace_no_file_unasked(tmp_path):
+    (tmp_path / "summary.json").write_text("mine")
+    with pytest.raises(InputError, match="exists already"):
+        write_forest_outputs(SCAN, letter_y(), tmp_path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]

@@ -45,12 +45,15 @@ def _after_lines(path: Path, start: int, count: int) -> int:
 
 
 def _ends_with_checksum_of(voxels: Array, path: Path) -> bool:
+    import imagecodecs  # its sums are several times faster than zlib's
+
+    data = voxels.data.cast("B")
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - 8, 0))
         end = file.read()
     if end[4:] == (voxels.nbytes % 2**32).to_bytes(4, "little"):  # gzip ends with a CRC and the size
-        return end[:4] == zlib.crc32(voxels.data).to_bytes(4, "little")
-    return end[4:] == zlib.adler32(voxels.data).to_bytes(4, "big")
+        return end[:4] == imagecodecs.deflate_crc32(data).to_bytes(4, "little")
+    return end[4:] == imagecodecs.deflate_adler32(data).to_bytes(4, "big")
 
 
 def _inflates(path: Path, start: int) -> bool:

@@ -27,20 +27,15 @@ def read_image(path: Path, as_mask: bool = False) -> Scan:
 
 
 def _intensity(channels: Array) -> Array:
-    if channels.shape[-1] < 3:
-        return np.ascontiguousarray(channels[..., 0], channels.dtype.newbyteorder("="))
-    colours, green = channels[..., :3], channels[..., GREEN]
-    if len(np.unique(colours[::7, ::7].reshape(-1, 3)[::11], axis=0)) <= MOST_LABELS and _are_labels(colours):
-        return np.asarray(colours.max(axis=-1))
-    return np.ascontiguousarray(green, green.dtype.newbyteorder("="))
+    return np.ascontiguousarray(channels[..., GREEN * (channels.shape[-1] >= 3)], channels.dtype.newbyteorder("="))
 
 
-def _are_labels(colours: Array) -> bool:
-    """A few colours on black, of which green alone would lose a red or blue one."""
-    if colours.dtype != np.uint8:
-        return False
-    used = [colour for _, colour in Image.fromarray(colours).getcolors(MOST_LABELS) or ()]
-    return (0, 0, 0) in used and sum(colour[GREEN] == 0 for colour in used) > 1  # type: ignore[index]
+def _one_channel(image: Any) -> Array:
+    """Green, unless the image is a few colours on black, of which green alone would lose a red or blue one."""
+    used = [colour[:3] for _, colour in image.getcolors(MOST_LABELS) or ()]
+    if (0, 0, 0) in used and any(colour[GREEN] == 0 and any(colour) for colour in used):
+        return np.array(image)[..., :3].max(axis=-1)
+    return np.array(image.getchannel(GREEN))
 
 
 def _labelled(channels: Array) -> Array:
@@ -92,15 +87,14 @@ def _channels(path: Path, as_mask: bool, page: int | None = None) -> Array:
         _check_size(path, image.width * image.height)
         if (deep := _deep_colours(image, path)) is not None:
             return _turned(deep, image.getexif().get(ExifTags.Base.Orientation, 1))
-        upright: Any = ImageOps.exif_transpose(image)
-        if image.mode in ("L", "F") or image.mode.startswith("I") or (as_mask and _indices_are_labels(upright)):
-            channels = np.array(upright)[..., None]
-        else:
-            channels = np.array(upright.convert("RGBA"))
+        ImageOps.exif_transpose(image, in_place=True)
         if as_mask and image.format in ("JPEG", "MPO"):
-            brightness = np.array(upright.convert("L"))[..., None]
+            brightness = np.array(image.convert("L"))[..., None]
             return brightness > JPEG_RIPPLE * brightness.max()
-        return channels
+        if image.mode in ("L", "F") or image.mode.startswith("I") or (as_mask and _indices_are_labels(image)):
+            return np.array(image)[..., None]
+        colours = image if image.mode == "RGB" else image.convert("RGBA")
+        return np.array(colours) if as_mask else _one_channel(colours)[..., None]
 
 
 def _indices_are_labels(image: Any) -> bool:

@@ -1,6 +1,7 @@
 """Opens a scan of any supported kind. Each format's library is imported only when that format is met."""
 
 import os
+import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -62,7 +63,7 @@ def read_mask(path: AnyPath) -> Scan:
 
 
 def one_of(choices: tuple[str, ...], given: str | None, name: str) -> str:
-    word = (given or "").strip().upper()
+    word = unicodedata.normalize("NFKC", given or "").strip(" .").upper()
     if word and word not in choices:
         raise InputError(f"The {name} must be {' or '.join(choices)}, not {given!r}.")
     return word
