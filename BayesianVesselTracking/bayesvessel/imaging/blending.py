@@ -21,6 +21,7 @@ PATCH, BLOCK = 48, 4  # widths in voxels: of what is read of each slice, and of 
 STANDARD_ERRORS = 3.0  # a power under this many is taken for noise
 LONGEST_RUN_MM = 15.0
 FEWEST_CHANGING_BLOCKS = 6  # a lone edge can move along a line by chance
+SAME_BEND = 0.9  # the correlation of two slices' bends, if they are parts of one
 HABIT_RUNS, HABIT_SHARE = 3, 0.08  # so many runs, over this share of the slices, are no chance
 
 
@@ -79,10 +80,7 @@ def _recognised(scan: Scan, near: ArrayLike, step: float) -> Array:
     runs = _runs(blocks, change, bend, AMONG_MANY, step)
     if len(runs) < HABIT_RUNS or (np.diff(runs) - 1).sum() < HABIT_SHARE * len(levels):
         runs = _runs(blocks, change, bend, ALONE, step)
-    # Resampling puts the acquired slices between the new ones, so that two runs no longer meet in one slice.
-    if len(runs) >= 2 * HABIT_RUNS and (runs[1:, 0] == runs[:-1, 1]).mean() < 0.2:
-        levels[runs[:, 0]] -= 0.5
-        levels[runs[:, 1]] += 0.5
+    levels[runs.ravel()] += _beyond_ends(blocks, runs).ravel()
     for first, last in runs:
         levels[first + 1 : last] = np.nan
     return np.unique(levels[~np.isnan(levels)])
@@ -101,6 +99,22 @@ def _runs(blocks: Array, change: _Power, bend: _Power, demands: _Demands, step: 
         if sharp and (last - first) * step <= LONGEST_RUN_MM and _is_line(blocks[first : last + 1], demands):
             runs.append((first, last))
     return np.array(runs, int).reshape(-1, 2)
+
+
+def _beyond_ends(blocks: Array, runs: Array) -> Array:
+    """How far along k from each run's two ends the acquired slices lay; 0 unless the scan has been resampled.
+
+    Resampling puts an acquired slice between two new ones, which share its bend by how near it is to each.
+    """
+    outward = np.array([-1, 1])
+    both = np.stack([runs, runs + outward]).clip(1, len(blocks) - 2)
+    own, outer = (blocks[both - 1] - 2 * blocks[both] + blocks[both + 1]).sum(axis=-2)
+    common, own_power, outer_power = ((a * b).sum(axis=-1) for a, b in ((own, outer), (own, own), (outer, outer)))
+    shared = (common > SAME_BEND * np.sqrt(own_power * outer_power)) & (outer_power > 0.02 * own_power)
+    if shared.sum() < max(HABIT_RUNS, 0.1 * runs.size):
+        return np.zeros(runs.shape)
+    common = np.where(both[0] == both[1], 0, common.clip(0))  # nothing lies beyond the scan's own ends
+    return np.asarray(outward * common / np.maximum(common + own_power, 1e-300))
 
 
 def _blocks(scan: Scan, near: ArrayLike) -> Array:
