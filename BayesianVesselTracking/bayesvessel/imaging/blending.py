@@ -21,7 +21,8 @@ PATCH, BLOCK = 48, 4  # widths in voxels: of what is read of each slice, and of 
 STANDARD_ERRORS = 3.0  # a power under this many is taken for noise
 LONGEST_RUN_MM = 15.0
 FEWEST_CHANGING_BLOCKS = 6  # a lone edge can move along a line by chance
-SAME_BEND = 0.9  # the correlation of two slices' bends, if they are parts of one
+SAME_BEND = 0.85  # the correlation of two slices' bends, if they are parts of one
+ECHO = 0.15  # the most power of such an echo, as a share of the bend's
 HABIT_RUNS, HABIT_SHARE = 3, 0.08  # so many runs, over this share of the slices, are no chance
 
 
@@ -77,13 +78,25 @@ def _recognised(scan: Scan, near: ArrayLike, step: float) -> Array:
         return levels
     blocks = _blocks(scan, near)
     change, bend = (_Power.of(np.diff(blocks, order, axis=0)) for order in (1, 2))
-    runs = _runs(blocks, change, bend, AMONG_MANY, step)
+    runs = _runs(blocks, change, _without_ringing(bend, blocks), AMONG_MANY, step)
     if len(runs) < HABIT_RUNS or (np.diff(runs) - 1).sum() < HABIT_SHARE * len(levels):
         runs = _runs(blocks, change, bend, ALONE, step)
     levels[runs.ravel()] += _beyond_ends(blocks, runs).ravel()
     for first, last in runs:
         levels[first + 1 : last] = np.nan
     return np.unique(levels[~np.isnan(levels)])
+
+
+def _without_ringing(bend: _Power, blocks: Array) -> _Power:
+    """Cubic resampling echoes a sharp bend in the next slices, weaker and the other way round."""
+    bends = np.diff(blocks.sum(axis=1), 2, axis=0)
+    power, echo = (bends**2).sum(axis=1), np.zeros(len(bends), bool)
+    for lag in (1, 2):
+        below, above = power[:-lag], power[lag:]
+        opposed = (bends[:-lag] * bends[lag:]).sum(axis=1) < -SAME_BEND * np.sqrt(below * above)
+        echo[:-lag] |= opposed & (below < ECHO * above)
+        echo[lag:] |= opposed & (above < ECHO * below)
+    return _Power(np.where(echo, 0, bend.value), bend.noise)
 
 
 def _runs(blocks: Array, change: _Power, bend: _Power, demands: _Demands, step: float) -> Array:

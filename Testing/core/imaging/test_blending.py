@@ -45,14 +45,14 @@ def test_they_are_recognised_under_added_noise(blended, noise, share):
     assert (found[truth == 0] == 0).mean() >= (share + 1) / 2
 
 
-@pytest.mark.parametrize(("zoom", "shift", "order"), [(1, 0.5, 1), (0.7, 0, 1), (0.85, 0.2, 3)])
+@pytest.mark.parametrize(("zoom", "shift", "order"), [(1, 0.5, 1), (0.7, 0, 1), (0.85, 0.2, 3), (0.7, 0, 3)])
 def test_they_are_recognised_on_another_grid(blended, zoom, shift, order):
     shape = (int((len(blended) - 2) / zoom), 56, 56)
     voxels = ndimage.affine_transform(blended, [zoom, 1.1, 1.1], [shift, 0, 0], shape, order=order)
     matrix = MATRIX @ np.diag([1.1, 1.1, zoom, 1])
     truth = blend_distances(bv.Scan(voxels, matrix, acquired=(ACQUIRED - shift) / zoom), MIDDLE)
     found = blend_distances(bv.Scan(voxels, matrix), MIDDLE)
-    assert np.abs(found - truth)[truth > 1.5].mean() < 0.4
+    assert np.abs(found - truth)[truth > 1.5].mean() < 0.15
     assert (found - truth).max() < 0.8
 
 
