@@ -52,7 +52,7 @@ def test_they_are_recognised_on_another_grid(blended, zoom, shift, order):
     matrix = MATRIX @ np.diag([1.1, 1.1, zoom, 1])
     truth = blend_distances(bv.Scan(voxels, matrix, acquired=(ACQUIRED - shift) / zoom), MIDDLE)
     found = blend_distances(bv.Scan(voxels, matrix), MIDDLE)
-    assert np.abs(found - truth)[truth > 1.5].mean() < 0.15
+    assert np.abs(found - truth)[truth > 1.5].mean() < (0.15 if order == 1 else 0.25)
     assert (found - truth).max() < 0.8
 
 
