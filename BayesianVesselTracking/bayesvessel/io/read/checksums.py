@@ -2,6 +2,7 @@
 
 import zlib
 from pathlib import Path
+from typing import Any
 
 from ...errors import InputError
 from ...model.arrays import Array
@@ -47,7 +48,7 @@ def _after_lines(path: Path, start: int, count: int) -> int:
 def _ends_with_checksum_of(voxels: Array, path: Path) -> bool:
     import imagecodecs  # its sums are several times faster than zlib's
 
-    data = voxels.data.cast("B")
+    data: Any = voxels.data.cast("B")
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - 8, 0))
         end = file.read()
