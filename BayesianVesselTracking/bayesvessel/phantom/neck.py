@@ -11,11 +11,11 @@ from scipy import ndimage
 from scipy.interpolate import CubicSpline
 from scipy.spatial import KDTree
 
-from .errors import InputError
-from .model import polyline
-from .model.arrays import Array, as_points
-from .model.scan import Scan
-from .model.track import POINT_SPACING_MM, StopReason, Track
+from ..errors import InputError
+from ..model import polyline
+from ..model.arrays import Array, as_points
+from ..model.scan import Scan
+from ..model.track import POINT_SPACING_MM, StopReason, Track
 
 AIR, FAT, BRAIN, PLAQUE, MUSCLE, MARROW, BONE, CALCIUM = -1000, -90, 35, 45, 60, 280, 1100, 1000  # HU
 BLUR_MM = 0.4
