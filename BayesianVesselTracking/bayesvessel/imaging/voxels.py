@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from ..model.arrays import Array
+from ..model.polyline import unit
 from ..model.scan import Scan
-from .blending import slice_trust
 from .kernels import inlined, kernel
 from .vectors import Vector, along, as_vector, dot
 
@@ -28,22 +28,25 @@ class Layout(NamedTuple):
     is_float: bool
     is_signed: bool
     is_big_endian: bool
+    thick_axis: Vector  # the direction in which the voxels are longest
+    finest: float  # their least and greatest size, mm
+    thickest: float
 
 
 class Voxels(NamedTuple):
     memory: Array
     layout: Layout
-    trust: Array  # for each slice, whether it was scanned (1) or blended from others far away (0)
+    blend_distances: Array  # for each slice, mm from the acquired slices that it was blended from
 
 
-def voxels_of(scan: Scan, near: Array) -> Voxels:
-    """`near` is a point in the patient, around which to look for blended slices."""
+def voxels_of(scan: Scan, blend_distances: Array | None = None) -> Voxels:
     array = scan.voxels.astype(np.float32) if scan.voxels.dtype.char in "eg" else scan.voxels
     spans = [(count - 1) * stride for count, stride in zip(array.shape, array.strides, strict=True)]
     lowest = array[tuple(slice(-1, None) if span < 0 else slice(1) for span in spans)]
     size = sum(map(abs, spans)) + array.itemsize
     memory = as_strided(lowest[0, 0, :, None].view(np.uint8), (size,), (1,), writeable=False)
     to_ijk, (stride_k, stride_j, stride_i) = scan.ras_to_ijk, array.strides
+    thick = 2 - int(np.argmax(scan.spacing[::-1].round(2)))
     layout = Layout(
         as_vector(to_ijk[:, 3]),
         as_vector(to_ijk[0]),
@@ -56,8 +59,11 @@ def voxels_of(scan: Scan, near: Array) -> Voxels:
         array.dtype.kind == "f",
         array.dtype.kind == "i",
         array.dtype.str[0] == ">",
+        as_vector(unit(to_ijk[thick, :3])),
+        float(scan.spacing.min()),
+        float(scan.spacing.max()),
     )
-    return Voxels(memory, layout, slice_trust(scan, near))
+    return Voxels(memory, layout, np.zeros(len(array)) if blend_distances is None else np.array(blend_distances, float))
 
 
 @inlined
@@ -112,12 +118,11 @@ def _cell(position: float, last: float, stride: int) -> tuple[int, int, float]:
 
 
 @kernel
-def read_line(voxels: Voxels, start: Vector, step: Vector, out: Array, count: int) -> None:
-    """Trilinear values at `count` world points, from `start` on."""
+def read_grid(voxels: Voxels, places: Array, out: Array) -> None:
+    """Trilinear values at places given as three rows: i, j and k."""
     memory, layout, _ = voxels
-    first, stride = grid_point(layout, start), grid_step(layout, step)
-    for n in range(count):
-        i, j, k = along(first, stride, float(n))
+    for n in range(len(out)):
+        i, j, k = places[0, n], places[1, n], places[2, n]
         at_i, next_i, share_i = _cell(i, layout.last[0], layout.strides[0])
         at_j, next_j, share_j = _cell(j, layout.last[1], layout.strides[1])
         at_k, next_k, share_k = _cell(k, layout.last[2], layout.strides[2])
@@ -137,8 +142,8 @@ def nearest_voxel(layout: Layout, point: Vector) -> tuple[int, int, int]:
 
 
 @inlined
-def trust_at(voxels: Voxels, point: Vector) -> float:
-    return voxels.trust[nearest_voxel(voxels.layout, point)[2]]
+def blend_distance_at(voxels: Voxels, point: Vector) -> float:
+    return voxels.blend_distances[nearest_voxel(voxels.layout, point)[2]]
 
 
 @inlined
@@ -147,13 +152,8 @@ def value_of(voxels: Voxels, voxel: tuple[int, int, int]) -> float:
     return _voxel(voxels.memory, voxels.layout, voxels.layout.first_byte + i * stride_i + j * stride_j + k * stride_k)
 
 
-@kernel
-def read_points(voxels: Voxels, points: Array, out: Array) -> None:
-    for n in range(len(points)):
-        read_line(voxels, (points[n, 0], points[n, 1], points[n, 2]), (0.0, 0.0, 0.0), out[n:], np.int64(1))
-
-
 def values_at(voxels: Voxels, points: Array) -> Array:
-    values = np.empty(points.shape[:-1])
-    read_points(voxels, np.array(points, float, order="C").reshape(-1, 3), values.reshape(-1))
+    layout, values = voxels.layout, np.empty(points.shape[:-1])
+    places = np.array([layout.to_i, layout.to_j, layout.to_k]) @ np.reshape(points, (-1, 3)).T
+    read_grid(voxels, np.ascontiguousarray(places + np.array(layout.ijk_of_origin)[:, None]), values.reshape(-1))
     return values

@@ -1,0 +1,119 @@
+"""The fitted observation model: what the scan says of a pose, which is a point, a heading and a radius."""
+
+from __future__ import annotations
+
+import math
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..imaging.kernels import inlined, kernel
+from ..imaging.network import Network, evaluate, number_at, vector_at
+from ..imaging.spokes import FEATURES, SPOKES, Levels, Stencil, read_spokes, scale_of, stencil_of
+from ..imaging.vectors import Vector, along, blend, plane_axes, row, unit
+from ..imaging.voxels import Voxels
+from ..model.arrays import Array
+
+_RINGS = (0.0, 0.25, 0.5, 0.8, 1.1, 1.5, 2.1, 3.0)
+STENCIL = stencil_of(dict.fromkeys((-2.2, -1.0, 0.0, 0.6, 1.2, 2.0, 3.0, 4.4), _RINGS), least_scale=1.3)
+STEP = 0.6  # of the scale: how far ahead the next centre is predicted
+EXIT_REACH = 1.6  # of the scale: the sphere on which the ways out of a pose are predicted
+EXIT_RINGS = np.radians([12.0, 36, 62, 90, 118, 144, 168])  # from straight on to straight back
+
+
+class Output(IntEnum):
+    """The network's columns. Lengths are in units of the scale, and ratios are logarithms."""
+
+    ARTERY = 0  # log odds against anything that is no vessel
+    VEIN = 1
+    BONE = 2
+    SHIFT = 3  # to the centre, across the heading
+    ADVANCE = 4  # and along it
+    TANGENT = 5
+    ONWARD = 6  # the direction from the centre to the next one
+    RADIUS = 7
+    RADIUS_ERROR = 8
+    CENTRE_ERROR = 9
+    BLOOD = 10  # its contrast, against the one assumed
+    BLOOD_ERROR = 11
+    DEAD_END = 12  # log odds that the lumen ends just ahead
+    CANAL = 13  # that it lies in bone
+    ARTEFACT = 14  # that streaks, motion or missing slices spoil it
+    EXITS = 15  # then for each ring: log odds of a way out, its radius, and its place in the cell by two angles
+
+
+OUTPUTS = Output.EXITS + 4 * len(EXIT_RINGS)
+
+# What the model makes of one pose. Errors are mean absolute errors, and the rest that is no length is a probability.
+OBSERVATION = np.dtype(
+    [(name, float, 3) for name in ("centre", "tangent", "onward")]
+    + [(name, float) for name in ("radius", "radius_error", "centre_error", "blood", "blood_error")]
+    + [(name, float) for name in ("artery", "vein", "bone", "dead_end", "canal", "artefact")]
+)
+ERROR_OFFSET = 2.0  # the network's logarithms of errors are raised by this, so that they lie near zero
+LARGEST_TILT = 0.97  # the sine of the angle from the pose's heading
+LEAST_RADIUS_MM = 0.15
+
+
+class Observer(NamedTuple):
+    """The model, and the scan that it looks at."""
+
+    network: Network
+    stencil: Stencil
+    voxels: Voxels
+    levels: Levels
+
+
+@inlined
+def logistic(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-log_odds))
+
+
+@inlined
+def _direction(outputs: Array, column: int, axis: Vector) -> Vector:
+    (right, up), (u, v) = vector_at(outputs, column), plane_axes(axis)
+    return unit(along(blend(u, right, v, up), axis, math.sqrt(1 - min(right**2 + up**2, LARGEST_TILT**2))))
+
+
+@kernel
+def observe(observer: Observer, point: Vector, axis: Vector, radius: float, blood: float, seen: Any) -> Array:
+    """Fill in the record `seen`, and return the network's outputs, which hold the ways out."""
+    features = np.empty((SPOKES, FEATURES), np.float32)
+    read_spokes(observer.voxels, observer.levels, observer.stencil, point, axis, radius, blood, features)
+    outputs, scale = evaluate(observer.network, features), scale_of(observer.stencil, radius)
+    numbers = np.empty(Output.EXITS.value)
+    for column in range(len(numbers)):
+        numbers[column] = number_at(outputs, column)
+    (right, up), (u, v) = vector_at(outputs, Output.SHIFT.value), plane_axes(axis)
+    centre = along(point, along(blend(u, right, v, up), axis, numbers[Output.ADVANCE.value]), scale)
+    tangent, onward = _direction(outputs, Output.TANGENT.value, axis), _direction(outputs, Output.ONWARD.value, axis)
+    for n in range(3):
+        seen.centre[n], seen.tangent[n], seen.onward[n] = centre[n], tangent[n], onward[n]
+    seen.radius = max(scale * math.exp(numbers[Output.RADIUS.value]), LEAST_RADIUS_MM)
+    seen.radius_error = seen.radius * math.exp(numbers[Output.RADIUS_ERROR.value] - ERROR_OFFSET)
+    seen.centre_error = scale * math.exp(numbers[Output.CENTRE_ERROR.value] - ERROR_OFFSET)
+    seen.blood = observer.levels.tissue + (blood - observer.levels.tissue) * math.exp(numbers[Output.BLOOD.value])
+    seen.blood_error = math.exp(numbers[Output.BLOOD_ERROR.value] - ERROR_OFFSET)
+    artery, vein = math.exp(numbers[Output.ARTERY.value]), math.exp(numbers[Output.VEIN.value])
+    bone = math.exp(numbers[Output.BONE.value])
+    total = 1 + artery + vein + bone
+    seen.artery, seen.vein, seen.bone = artery / total, vein / total, bone / total
+    seen.dead_end, seen.canal = logistic(numbers[Output.DEAD_END.value]), logistic(numbers[Output.CANAL.value])
+    seen.artefact = logistic(numbers[Output.ARTEFACT.value])
+    return outputs
+
+
+@kernel
+def _observe_all(observer: Observer, points: Array, axes: Array, radii: Array, blood: Array, seen: Array) -> None:
+    for n in range(len(points)):
+        observe(observer, row(points, n), row(axes, n), radii[n], blood[n], seen[n])
+
+
+def observe_all(observer: Observer, points: Array, axes: Array, radii: Array | float, blood: Array | float) -> Array:
+    """An `OBSERVATION` for each pose."""
+    seen = np.empty(len(points), OBSERVATION)
+    rows, numbers = (len(points), 3), len(points)
+    given = ((points, rows), (axes, rows), (radii, numbers), (blood, numbers))
+    _observe_all(observer, *(np.array(np.broadcast_to(values, shape), float, order="C") for values, shape in given), seen)
+    return seen

@@ -1,0 +1,50 @@
+"""The score of one step of a vessel: how well the scan bears it out, and how well it follows from the last."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from ..imaging.kernels import inlined
+from ..imaging.spokes import Levels, Stencil, scale_of
+from ..imaging.vectors import Vector, along, dot
+
+# Neighbouring steps see much the same voxels, and no scan is quite like the simulator. So one step can say only so much.
+MOST_FOR, MOST_AGAINST = 2.0, 4.0  # log odds
+RADIUS_CHANGE = 0.25  # usual change of the logarithm of the scale in a step
+SIDESTEP = 0.4  # usual distance of the centre from where it was expected, in scales
+BLOOD_MEMORY = 0.03  # each step's pull towards the level of the whole artery; CT only
+
+
+class Rules(NamedTuple):
+    patience: float  # the loss at which a path dies
+    max_length: float  # mm from its seed
+    bend: float  # usual turn in a step, radians
+    retries: int
+    blood: float  # the arteries' level, or NaN where it varies
+    blood_drift: float  # usual change of the logarithm of the contrast in a step
+    vein_weight: float  # from 0, where a vein is as bad as no vessel, to 1, where it is as good as an artery
+
+
+@inlined
+def log_likelihood(rules: Rules, seen: Any) -> float:
+    wanted = seen.artery + rules.vein_weight * seen.vein
+    return min(max(math.log((wanted + 1e-12) / (1 - wanted + 1e-12)), -MOST_AGAINST), MOST_FOR)
+
+
+@inlined
+def log_prior(rules: Rules, stencil: Stencil, point: Vector, axis: Vector, radius: float, seen: Any) -> float:
+    """Of what was seen, given what was expected. Its tails are heavy, since plaques and forks break every rule."""
+    scale = scale_of(stencil, radius)
+    aside = along((seen.centre[0], seen.centre[1], seen.centre[2]), point, -1.0)
+    bend = 2 * (1 - dot(axis, (seen.tangent[0], seen.tangent[1], seen.tangent[2]))) / rules.bend**2
+    growth = math.log(scale_of(stencil, seen.radius) / scale) / RADIUS_CHANGE
+    return -math.log1p(bend + growth**2 + dot(aside, aside) / (SIDESTEP * scale) ** 2)
+
+
+@inlined
+def blood_after(rules: Rules, levels: Levels, level: float, seen: Any) -> float:
+    """One step of a Kalman filter on the blood's intensity."""
+    gain = (seen.artery + seen.vein) * rules.blood_drift / (rules.blood_drift + seen.blood_error)
+    level += gain * (seen.blood - level)
+    return level if math.isnan(rules.blood) else level + BLOOD_MEMORY * (rules.blood - level)

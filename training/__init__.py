@@ -1,0 +1,1 @@
+"""The simulator, and the scripts that fit every shipped weight to it. `python -m training` runs them all."""

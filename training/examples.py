@@ -1,0 +1,176 @@
+"""Examples to fit to: poses in a scanned scene, what the product reads at each, and the right answers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial import KDTree
+
+from bayesvessel.imaging.spokes import COSINES, SINES, SPOKES, Levels, Stencil, read_poses
+from bayesvessel.imaging.voxels import values_at, voxels_of
+from bayesvessel.lumen import sections
+from bayesvessel.model.arrays import Array
+from bayesvessel.model.polyline import unit
+from bayesvessel.tracking import observation
+
+from .disease import ANGLES
+from .scanner import Acquisition
+from .scenes import Scene
+from .truth import Truth, exits
+
+Examples = dict[str, Array]
+NOTHING, ARTERY, VEIN, BONE = range(4)
+SPOILT_FROM = 0.13  # of the lumen's contrast: what an artefact must change for a section to count as spoilt
+
+
+@dataclass(eq=False)
+class Sampler:
+    scene: Scene
+    acquisition: Acquisition
+    random: Generator
+
+    def __post_init__(self) -> None:
+        scene, scan = self.scene, self.acquisition.scan
+        self.truth, self.voxels = Truth.of(scene), voxels_of(scan, self.acquisition.blend_distances)
+        as_ct = scene.is_ct and self.random.random() < 0.95
+        self.levels = Levels(scene.tissue + (not as_ct) * self.random.normal(0, 25), as_ct)
+        self.in_view = scan.contains(self.truth.centres)
+        self.is_bright = self.truth.blood > scene.tissue + 0.3 * (scene.blood - scene.tissue)
+
+    def rows(self, weights: Array, count: int) -> Array:
+        weights = weights * self.in_view
+        return self.random.choice(len(weights), count, p=weights / weights.sum()) if weights.any() else np.zeros(0, int)
+
+    def spread(self, count: int, widths: tuple[float, ...], shares: tuple[float, ...], size: int = 1) -> Array:
+        """Mostly near zero, as when tracking goes well, and at times far off."""
+        return np.asarray(self.random.normal(size=(count, size)) * self.random.choice(widths, (count, 1), p=shares))
+
+    def read(self, stencil: Stencil, points: Array, axes: Array, radii: Array, blood: Array) -> tuple[Array, Array]:
+        features, across = read_poses(self.voxels, self.levels, stencil, points, axes, radii, blood)
+        return features.astype(np.float16), across
+
+    def assumed(self, blood: Array, error: Array) -> Array:
+        return np.asarray(self.levels.tissue + np.maximum(blood - self.levels.tissue, 30) * np.exp(error))
+
+    def spoilt(self, rows: Array) -> Array:
+        truth, rim = self.truth, np.c_[np.r_[0, COSINES[::2], COSINES[1::2] / 2], np.r_[0, SINES[::2], SINES[1::2] / 2]]
+        points = truth.centres[rows, None] + truth.radii[rows, None, None] * rim @ truth.axes[rows, :2]
+        harm = np.sqrt((values_at(voxels_of(self.acquisition.harm), points) ** 2).mean(axis=1))
+        return np.asarray(harm > SPOILT_FROM * (self.scene.blood - self.scene.tissue))
+
+    def on_vessels(self, count: int) -> Examples:
+        truth, random, stencil = self.truth, self.random, observation.STENCIL
+        near_junction = 1 + 3 * (truth.overlap > 0)
+        drawn = self.rows(truth.importance * near_junction * truth.is_open * self.is_bright / np.hypot(truth.radii, 1.3), count)
+        count, rows = len(drawn), truth.owner[drawn]
+        way = random.choice([-1.0, 1.0], count)
+        tilt = self.spread(count, (0.17, 0.4, 3.0), (0.62, 0.28, 0.1), 3)
+        axes = unit(way[:, None] * truth.tangents[drawn] + tilt)
+        radii = truth.radii[drawn] * np.exp(self.spread(count, (0.15, 0.55), (0.72, 0.28))[:, 0])
+        scales = np.hypot(radii, stencil.least_scale)
+        miss = np.cross(self.spread(count, (0.13, 0.4), (0.6, 0.4), 3), truth.tangents[drawn]) * scales[:, None]
+        distance = np.linalg.norm(miss, axis=1, keepdims=True)
+        farthest = truth.radii[drawn, None] + 0.5
+        points = truth.centres[drawn] + miss * np.minimum(1, farthest * random.uniform(0.6, 1, (count, 1)) / distance)
+        errors = (0.07, 0.2, 0.45) if self.scene.is_ct else (0.15, 0.3, 0.45)
+        blood = self.assumed(truth.blood[rows], self.spread(count, errors, (0.55, 0.33, 0.12))[:, 0])
+        features, across = self.read(stencil, points, axes, radii, blood)
+
+        frames = np.concatenate([across, axes[:, None]], axis=1)
+        way = np.where(np.einsum("ni,ni->n", truth.tangents[rows], axes) < 0, -1.0, 1.0)
+        own_scales = np.hypot(truth.radii[rows], stencil.least_scale)
+        ahead, step = truth.open_mm[rows, (way > 0).astype(int)], observation.STEP * own_scales
+        goes_on = (ahead > step) & (truth.along[rows] + way * step > 0)
+        onward = np.where(goes_on[:, None], truth.moved(rows, way * step) - truth.centres[rows], way[:, None] * truth.tangents[rows])
+        return {
+            "features": features,
+            "kind": np.where(truth.is_vein[rows], VEIN, ARTERY),
+            "shift": (_within(frames, truth.centres[rows] - points) / scales[:, None]).clip(-1.5, 1.5),
+            "tangent": _within(across, way[:, None] * truth.tangents[rows]),
+            "onward": _within(across, unit(onward)),
+            "radius": np.log(truth.radii[rows] / scales).clip(max=1.0),
+            "blood": np.log(np.maximum(truth.blood[rows] - self.levels.tissue, 30) / (blood - self.levels.tissue)),
+            "flags": np.c_[ahead < 1.5 * own_scales, truth.in_canal[rows], self.spoilt(rows)],
+            "exits": self._exits(rows, points, frames, scales),
+        }
+
+    def _exits(self, rows: Array, points: Array, frames: Array, scales: Array) -> Array:
+        """(n, most, 3): each way out as its angle about the axis, its angle from it, and its radius; NaN if none."""
+        found = exits(self.scene, self.truth, rows, points, observation.EXIT_REACH * scales)
+        ways = unit(np.einsum("nij,nej->nei", frames, self.truth.centres[found] - points[:, None]))
+        sizes = np.log(np.maximum(self.truth.radii[found], 0.1) / scales[:, None])
+        table = np.stack([np.arctan2(ways[..., 1], ways[..., 0]), np.arccos(ways[..., 2].clip(-1, 1)), sizes], axis=-1)
+        return np.where(found[..., None] < 0, np.nan, table)
+
+    def off_vessels(self, count: int) -> Examples:
+        """Beside the lumen, in clots, and in whatever is as bright as blood."""
+        truth, random, scene, scan = self.truth, self.random, self.scene, self.acquisition.scan
+        beside = self.rows(truth.importance * ~truth.is_vein / np.hypot(truth.radii, 1.3), count)
+        sideways = unit(random.normal(size=(len(beside), 3)))
+        gaps = truth.radii[beside] + 0.8 + random.exponential(1.8, len(beside))
+        to_open = np.full(len(truth.radii), np.inf)
+        if truth.is_open.any():
+            to_open = KDTree(truth.centres[truth.is_open]).query(truth.centres)[0]
+        in_clot = self.rows(~truth.is_open * (0.1 + np.exp(-to_open / 4)), min(count // 5, 4 * (~truth.is_open).sum()))
+        anywhere = scan.to_ras(random.uniform(0, 1, (12 * count, 3)) * (scan.size - 1))
+        brightness = (values_at(self.voxels, anywhere) - scene.tissue) / (scene.blood - scene.tissue)
+        anywhere = anywhere[np.argsort(abs(brightness - 1) * random.uniform(0, 1, len(anywhere)))[: count // 2]]
+        clots = truth.centres[in_clot] + random.normal(0, 0.7, (len(in_clot), 3))
+        points = np.r_[truth.centres[beside] + sideways * gaps[:, None], clots, anywhere]
+        rows = np.r_[beside, in_clot]
+        axes = unit(random.normal(size=points.shape))
+        follows = np.flatnonzero(random.random(len(rows)) < 0.65)
+        axes[follows] = unit(0.3 * axes[follows] + truth.tangents[rows[follows]] * random.choice([-1, 1], (len(follows), 1)))
+        radii = np.exp(random.uniform(np.log(0.4), np.log(4.5 * scene.canvas.step / 0.3), len(points)))
+        values = values_at(self.voxels, points)
+        from_click = (random.random(len(points)) < 0.3) & (values > scene.tissue + 70) & (values < 900)
+        blood = self.assumed(np.where(from_click, values, scene.blood), random.normal(0, 0.15, len(points)))
+
+        kept = np.ones(len(points), bool)
+        for number in np.unique(truth.tube[truth.is_open]):
+            own = np.flatnonzero(truth.is_open & (truth.tube == number))
+            distance, nearest = KDTree(truth.centres[own]).query(points)
+            could_be_blood = ~truth.is_vein[own[0]] | (truth.blood[own[nearest]] - scene.tissue > 0.55 * (blood - scene.tissue))
+            kept &= (distance > truth.radii[own[nearest]] + 0.75) | ~could_be_blood
+        kept = random.permutation(np.flatnonzero(kept & scan.contains(points)))[:count]
+        unblurred = scene.canvas.values[tuple(np.rint((points[kept, ::-1] - scene.canvas.origin[0]) / scene.canvas.step).astype(int).clip(0, len(scene.canvas.values) - 1).T)]
+        return {
+            "features": self.read(observation.STENCIL, points[kept], axes[kept], radii[kept], blood[kept])[0],
+            "kind": np.where(scene.is_ct & (unblurred > 1.2 * max(scene.blood, 300)), BONE, NOTHING),
+        }
+
+    def sections(self, count: int) -> Examples:
+        truth, random, stencil = self.truth, self.random, sections.STENCIL
+        weights = truth.importance**1.3 * truth.is_open * ~truth.is_vein * (truth.overlap < 0.55) / np.hypot(truth.radii, 3)
+        rows = self.rows(weights * (truth.open_mm.min(axis=1) > 0.5 * truth.radii), count)
+        count = len(rows)
+        course = unit(truth.axes[rows, 2] + truth.tangents[rows] * random.uniform(0, 1, (count, 1)))
+        axes = unit(course * random.choice([-1, 1], (count, 1)) + self.spread(count, (0.07, 0.2), (0.7, 0.3), 3))
+        radii = truth.radii[rows] * np.exp(self.spread(count, (0.1, 0.3), (0.7, 0.3))[:, 0])
+        scales = np.hypot(radii, stencil.least_scale)
+        miss = np.cross(self.spread(count, (0.07, 0.22), (0.7, 0.3), 3), truth.axes[rows, 2]) * scales[:, None]
+        errors = (0.035, 0.1) if self.scene.is_ct else (0.1, 0.2)
+        blood = self.assumed(truth.blood[rows], self.spread(count, errors, (0.8, 0.2))[:, 0])
+        features, across = self.read(stencil, truth.centres[rows] + miss, axes, radii, blood)
+
+        spokes = np.c_[COSINES, SINES] @ across @ truth.axes[rows, :2].transpose(0, 2, 1)
+        column, share = np.divmod(np.arctan2(spokes[..., 1], spokes[..., 0]) / ANGLES[1], 1)
+        before, after = ((column.astype(int) + step) % len(ANGLES) for step in (0, 1))
+        contours = truth.contours[rows]
+        walls = (1 - share) * np.take_along_axis(contours, before, 1) + share * np.take_along_axis(contours, after, 1)
+        return {
+            "features": features,
+            "wall": walls / scales[:, None],
+            "shift": _within(across, -miss) / scales[:, None],
+            "least": (contours[:, :SPOKES] + contours[:, SPOKES:]).min(axis=1) / 2 / scales,
+            "blood": np.log(np.maximum(truth.blood[rows] - self.levels.tissue, 30) / (blood - self.levels.tissue)),
+            "blur": np.log(np.array(self.acquisition.blur) / scales[:, None]),
+            "flags": np.c_[self.spoilt(rows), truth.in_canal[rows], truth.stent[rows]],
+            "calcium": np.take_along_axis(truth.calcium[rows], before, 1),
+        }
+
+
+def _within(frames: Array, vectors: Array) -> Array:
+    return np.asarray(np.einsum("nij,nj->ni", frames, vectors))

@@ -1,0 +1,151 @@
+"""What lies about the vessels and can pass for them: bone, marrow, glands, sinuses, air and metal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial.transform import Rotation
+
+from bayesvessel.model import polyline
+from bayesvessel.model.arrays import Array
+from bayesvessel.phantom.painting import Canvas, Lump, paint_lump, paint_tube
+
+from .disease import Tube, lobes, wander
+
+
+@dataclass(eq=False)
+class Painter:
+    canvas: Canvas
+    random: Generator
+    texture: Array
+    blood: float
+    tissue: float
+    venous: float
+
+    @property
+    def half(self) -> float:
+        return -self.canvas.origin[0]
+
+    def field(self, grain: float) -> Array:
+        """A smooth field of unit variance over the whole canvas."""
+        count = len(self.canvas.values)
+        knots = np.arange(-1, count * self.canvas.step / grain + 2)
+        basis = np.exp(-2 * (np.arange(count)[:, None] * self.canvas.step / grain - knots) ** 2).round(5)
+        basis = (basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32)
+        return transformed(self.random.standard_normal((len(knots),) * 3, np.float32), basis, basis, basis)
+
+    def lump(self, centre: Array, sizes: Array | float, lump: Lump, axes: Array | None = None) -> None:
+        axes = Rotation.random(random_state=self.random).as_matrix() if axes is None else axes
+        paint_lump(self.canvas, centre, axes, sizes, lump, self.texture)
+
+    def soft_tissue(self) -> None:
+        random = self.random
+        fat, muscle = random.uniform(-120, -20), random.uniform(30, 95)
+        mixture = np.tanh(random.uniform(1, 4) * (self.field(random.uniform(3, 12)) + random.uniform(-1, 2.5)))
+        self.canvas.values[:] = (fat + muscle) / 2 + (muscle - fat) / 2 * mixture
+
+    def resonance_tissue(self) -> None:
+        random = self.random
+        self.canvas.values[:] = self.tissue * (1 + random.uniform(0, 0.3) * self.field(random.uniform(2, 12)))
+        for _ in range(random.poisson(5)):  # bone and air are dark, fat is bright
+            value = random.choice([0.2 * self.tissue, random.uniform(self.tissue, 0.65 * self.blood)])
+            lump = Lump(0, value, value, 0.2 * value, random.uniform(2, 6), 1.0)
+            self.lump(random.uniform(-1, 1, 3) * self.half, np.exp(random.uniform(0.3, 2.6, 3)), lump)
+
+    def bone(self, air: bool = False) -> Lump:
+        random = self.random
+        marrow = random.choice([random.uniform(80, 450), random.uniform(300, 750), random.uniform(700, 1500)], p=(0.4, 0.45, 0.15))
+        grain = random.uniform(0.1, 0.55) * min(marrow, 600)
+        air_above = random.uniform(0.2, 1.6) if air else np.inf
+        cortex = random.uniform(0.3, 2.0), random.uniform(550, 1700)
+        return Lump(*cortex, marrow, grain, np.exp(random.uniform(0.3, 1.9)), random.uniform(0, 1.3), air_above)
+
+    def organs_and_bones(self, arteries: list[Tube]) -> None:
+        random = self.random
+        for _ in range(random.poisson(9)):
+            kind, sizes = random.random(), np.exp(random.uniform(np.log(2), np.log(20), 3))
+            if kind < 0.42:
+                lump = self.bone(air=random.random() < 0.2)
+            elif kind < 0.52:  # a plate of the skull
+                lump, sizes = self.bone(), np.array([random.uniform(0.5, 4), *random.uniform(12, 40, 2)])
+            elif kind < 0.66:  # a styloid process, the hyoid or a rib
+                lump = self.bone()._replace(roughness=random.uniform(0, 0.3))
+                sizes = np.array([*random.uniform(0.8, 3.5) * random.uniform(0.8, 1.3, 2), random.uniform(10, 45)])
+                lump = lump._replace(shell_value=max(lump.shell_value, 1.4 * self.blood))
+            elif kind < 0.78:
+                lump = Lump(0, -950, -950, roughness=1.0)
+            elif kind < 0.92:  # thyroid, glands, nodes and tumours
+                value = random.uniform(70, 0.7 * self.blood)
+                lump = Lump(0, value, value, random.uniform(0.03, 0.2) * value, random.uniform(2, 6), 0.7)
+            elif kind < 0.97:  # a chamber of the heart
+                value, sizes = self.blood * random.uniform(0.6, 1.1), random.uniform(12, 30, 3)
+                lump = Lump(random.uniform(0.5, 3), 80, value, roughness=1.5)
+            else:  # a clip, a screw or a coil
+                lump, sizes = Lump(0, 4000, 4000), np.array([*random.uniform(0.4, 1.5, 2), random.uniform(1, 6)])
+            axes = Rotation.random(random_state=random).as_matrix()
+            centre = random.uniform(-1, 1, 3) * self.half
+            if arteries and random.random() < 0.55:  # lying against an artery
+                artery = arteries[random.choice(len(arteries), p=_shares([tube.importance for tube in arteries]))]
+                row = random.integers(len(artery.course))
+                way = artery.beside(row, random.uniform(0, 7))
+                along = polyline.unit(np.cross(way, np.cross(artery.axes[row, 2] + random.normal(0, 0.5, 3), way)))
+                axes = np.array([way, np.cross(way, along), along])
+                centre = artery.course[row] + way * (artery.healthy[row] + sizes[0] + random.uniform(0, 2.5))
+            self.lump(centre, sizes, lump, axes)
+
+    def canal_and_sinus(self, tube: Tube, is_ct: bool) -> None:
+        random, seen = self.random, (abs(tube.course) < self.half + 6).all(axis=1)
+        canal, sinus = np.flatnonzero(tube.in_canal & seen), np.flatnonzero(tube.in_sinus & seen)
+        is_carotid = bool(tube.healthy.max() > 2 and len(canal) > 30) or not tube.in_sinus[canal].any()
+        if len(canal) and is_ct:
+            bone, bulk = self.bone(air=is_carotid and random.random() < 0.7), random.uniform(1.5, 7 if is_carotid else 3.5)
+            for row in canal[:: int(4 + bulk * 1.5)]:
+                sizes = (tube.healthy[row] + bulk) * random.uniform(0.8, 1.5, 3) * (1, 1, 0.6)
+                skin = bone.shell * random.choice([0, 1])
+                self.lump(tube.course[row] + random.normal(0, bulk / 3, 3), sizes, bone._replace(shell=skin), tube.axes[row])
+            lining = np.maximum(random.uniform(0.3, 2) + random.uniform(0, 0.6) * lobes(tube, 1, 10, random), 0)
+            gap = random.choice([0.2, random.uniform(0.2, 0.9), random.uniform(0.5, 1.8)])
+            bore = (tube.healthy + gap)[:, None] * np.exp(0.08 * lobes(tube, 2, 15, random))
+            paint_tube(self.canvas, tube.course, tube.axes, (bore + lining) * tube.in_canal[:, None], random.uniform(450, 1600))
+            filling = random.choice([60, (60 + self.venous) / 2])
+            paint_tube(self.canvas, tube.course, tube.axes, bore * tube.in_canal[:, None], filling)
+        if len(sinus):
+            way, width = polyline.unit(random.normal(size=3)), random.uniform(0.6, 3.2)
+            for row in sinus[::10] if is_ct and random.random() < 0.7 else ():  # the sphenoid bone and its air
+                size = tube.healthy[row] + random.uniform(1, 3)
+                self.lump(tube.course[row] - way * (size + 4), size + 2, Lump(random.uniform(0.5, 2), 800, -950))
+                self.lump(tube.course[row] - way * random.uniform(1.5, 4), size, self.bone())
+            level = self.tissue + (self.venous - self.tissue) * random.uniform(0.6, 1.05)
+            pool = Lump(0, level, level, random.uniform(0.03, 0.3) * level, random.uniform(2, 5), random.uniform(0, 0.7))
+            for row in sinus[::5]:
+                self.lump(tube.course[row] + way * width * random.uniform(0.2, 0.8), tube.healthy[row] + width, pool)
+
+    def wall(self, tube: Tube, value: float, is_plain: bool, is_ct: bool) -> None:
+        """The wall with its plaque or clot, then its calcium and metal."""
+        random = self.random
+        thickness = random.uniform(0.25, 0.95) ** 2 * min(tube.healthy.mean() / 2, 1.5) * (not is_plain)
+        outer = tube.healthy + thickness + tube.diseased * random.uniform(0, 1.2) * (not is_plain)
+        if not is_plain or tube.diseased.any():
+            enhancing = random.choice([0, random.uniform(0, 0.4)]) * (self.blood - value) * (tube.radii > 0.8 * tube.healthy)
+            values = value + enhancing + 12 * wander(tube.along, 6, random) * tube.diseased
+            paint_tube(self.canvas, tube.course, tube.axes, outer[:, None] * np.exp(0.5 * tube.shape), values)
+        for shell in tube.shells:
+            if shell.kind != "flap":
+                paint_tube(self.canvas, tube.course, tube.axes, shell.outer, shell.values if is_ct else 10.0, shell.inner)
+        for row in np.flatnonzero(random.random(len(outer)) < (0.002 + 0.03 * tube.in_sinus) * is_ct * (not is_plain)):
+            size, density = random.uniform(0.5, 1.6), random.uniform(550, 1700)
+            centre = tube.course[row] + tube.beside(row, random.uniform(0, 7)) * (tube.healthy[row] + 0.4 * size)
+            self.lump(centre, np.array([size, size, size + random.uniform(0, 2.5)]), Lump(0, density, density), tube.axes[row])
+
+
+def transformed(volume: Array, along_k: Array, along_j: Array, along_i: Array) -> Array:
+    """The volume with a matrix applied along each axis."""
+    volume = (along_k @ volume.reshape(len(volume), -1)).reshape(len(along_k), *volume.shape[1:])
+    volume = (volume.reshape(-1, volume.shape[2]) @ along_i.T).reshape(*volume.shape[:2], len(along_i))
+    return np.asarray(np.ascontiguousarray(along_j) @ volume)
+
+
+def _shares(weights: list[float]) -> Array:
+    return np.array(weights) / sum(weights)

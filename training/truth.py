@@ -1,0 +1,139 @@
+"""The truth of a scene as one table of sections, and the ways out of each."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from scipy.spatial import KDTree
+
+from bayesvessel.model import polyline
+from bayesvessel.model.arrays import Array
+
+from .disease import ANGLES, Tube
+from .scenes import Scene
+
+LEAST_RADIUS_MM = 0.17
+MOST_EXITS = 8
+
+
+@dataclass(eq=False)
+class Truth:
+    """A row for each section of each vessel, in their order along it."""
+
+    tube: Array  # its number
+    centres: Array
+    axes: Array
+    tangents: Array  # of the lumen, which sidesteps at a plaque
+    contours: Array
+    radii: Array  # of a circle of the same area
+    along: Array
+    blood: Array
+    is_vein: Array
+    in_canal: Array
+    calcium: Array  # for each angle
+    stent: Array
+    importance: Array
+    open_mm: Array  # (n, 2): how far the lumen goes on, backwards and forwards
+    parent: Array  # the number of the tube that this one leaves, or -1
+
+    def __post_init__(self) -> None:
+        self.is_open = self.radii > LEAST_RADIUS_MM
+        self.owner = np.arange(len(self.radii))  # a branch starts inside a wider vessel, whose section that is
+        self.overlap = np.zeros(len(self.radii))  # the share of its width that lies in another artery
+        arteries = self.is_open & ~self.is_vein
+        for number in np.unique(self.tube[arteries]):
+            own, others = np.flatnonzero(arteries & (self.tube == number)), np.flatnonzero(self.is_open & (self.tube != number))
+            others = others[~self.is_vein[others]]
+            nearest = own[(gaps := KDTree(self.centres[own]).query(self.centres[others]))[1]]
+            is_wider = self.radii[nearest] > self.radii[others]
+            inside = is_wider & (gaps[0] < self.radii[nearest] - 0.3 * self.radii[others])
+            self.owner[others[inside]] = nearest[inside]
+            depth = (self.radii[nearest] + self.radii[others] - gaps[0]) / (2 * self.radii[others])
+            self.overlap[others] = np.maximum(self.overlap[others], depth * is_wider)
+
+    @classmethod
+    def of(cls, scene: Scene) -> Truth:
+        columns = [_columns(scene, number, tube) for number, tube in enumerate(scene.tubes)]
+        return cls(*(np.concatenate(parts) for parts in zip(*columns, strict=True)))
+
+    def moved(self, rows: Array, distances: Array) -> Array:
+        """The centres this far along their own vessels."""
+        key = self.along + 1e4 * self.tube
+        return polyline.interpolate(key[rows] + distances, key, self.centres)
+
+
+def _columns(scene: Scene, number: int, tube: Tube) -> tuple[Array, ...]:
+    centres, contours, count = tube.centres, tube.contours, len(tube.course)
+    radii, along = np.sqrt((contours**2).mean(axis=1)), polyline.arc_length(centres) + 1e-6 * np.arange(count)
+    is_shut = radii <= LEAST_RADIUS_MM
+    before = along - np.maximum.accumulate(np.where(is_shut, along, 0 if tube.parent is None else -np.inf))
+    after = np.minimum.accumulate(np.where(is_shut, along, along[-1])[::-1])[::-1] - along
+    calcium, stent = np.zeros((count, len(ANGLES)), bool), np.zeros(count, bool)
+    for shell in tube.shells:
+        calcium |= (shell.outer - shell.inner > 0.3) & (shell.kind == "calcium") & scene.is_ct
+        stent |= (shell.outer > shell.inner).any(axis=1) & (shell.kind == "stent") & scene.is_ct
+    return (
+        np.full(count, number),
+        centres,
+        tube.axes,
+        polyline.tangents(centres),
+        contours,
+        radii,
+        along,
+        scene.tissue + tube.enhancement * (scene.blood - scene.tissue),
+        np.full(count, tube.is_vein),
+        tube.in_canal & scene.is_ct & (not scene.is_plain),
+        calcium,
+        stent,
+        tube.importance * (1 + 3 * tube.diseased + tube.in_canal + tube.in_sinus),
+        np.c_[before, after],
+        np.full(count, scene.tubes.index(tube.parent) if tube.parent in scene.tubes else -1),
+    )
+
+
+def exits(scene: Scene, truth: Truth, rows: Array, points: Array, reach: Array) -> Array:
+    """For each pose, the sections at which lumen joined to its own leaves a sphere about it; -1 fills the rest."""
+    usable = truth.is_open & (truth.overlap < 0.9)
+    grid = scene.arterial
+    arrays = truth.tube, truth.parent, truth.centres, truth.along, truth.open_mm, usable, truth.is_vein
+    return np.asarray(_exits(*arrays, grid.values, grid.origin[0], grid.step, rows, points, reach))
+
+
+@njit(cache=True)
+def _exits(
+    tube: Array, parent: Array, centres: Array, along: Array, open_mm: Array, usable: Array, is_vein: Array,
+    arterial: Array, origin: float, step: float, rows: Array, points: Array, reach: Array,
+) -> Array:  # fmt: skip
+    found = np.full((len(rows), MOST_EXITS), -1)
+    for n, own in enumerate(rows):
+        count, was_inside = 0, False
+        for other in range(len(tube)):
+            squared = 0.0
+            for axis in range(3):
+                squared += (centres[other, axis] - points[n, axis]) ** 2
+            is_inside = squared < reach[n] ** 2
+            crosses = other > 0 and tube[other - 1] == tube[other] and is_inside != was_inside
+            was_inside = is_inside
+            if not (crosses and usable[other] and count < MOST_EXITS):
+                continue
+            if tube[other] == tube[own]:
+                distance = along[other] - along[own]
+                is_joined = abs(distance) < min(2.6 * reach[n], open_mm[own, int(distance > 0)])
+            elif is_vein[own] or is_vein[other]:
+                is_joined = False
+            else:
+                outside = 0
+                for sample in range(12):
+                    i, j, k = (centres[own] + (sample + 0.5) / 12 * (centres[other] - centres[own]) - origin) / step
+                    if min(i, j, k) >= 0 and max(i, j, k) < len(arterial) - 1:
+                        outside += arterial[math.floor(k + 0.5), math.floor(j + 0.5), math.floor(i + 0.5)] < 0.3
+                is_child = parent[other] == tube[own] and along[other] < min(1.7 * reach[n], open_mm[other, 0])
+                is_parent = parent[own] == tube[other] and along[own] < min(1.7 * reach[n], open_mm[own, 0])
+                is_joined = outside <= (3 if is_child or is_parent else 0)
+            if is_joined:
+                found[n, count] = other
+                count += 1
+    return found
