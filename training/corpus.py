@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bayesvessel.imaging.network import Network
 from bayesvessel.phantom.painting import random_texture
 
 from .examples import Examples, Sampler
@@ -13,18 +14,20 @@ from .scanner import acquire
 from .scenes import random_scene
 
 SCENES_PER_SHARD = 100
-PER_SCENE = {"on": 600, "off": 280, "sections": 480}
+PER_SCENE = {"on": 560, "off": 330, "sections": 380}
 
 
-def write_shard(folder: Path, seed: int, number: int) -> None:
+def write_shard(folder: Path, seed: int, number: int, network: Network | None) -> None:
+    """An earlier observation network, if there is one, shows which look-alikes are worth learning."""
     texture = random_texture(np.random.default_rng([seed, number]))
     parts: dict[str, list[Examples]] = {kind: [] for kind in PER_SCENE}
     for scene_number in range(SCENES_PER_SHARD):
         random = np.random.default_rng([seed, number, scene_number, 1])
         scene = random_scene(random, texture)
         sampler = Sampler(scene, acquire(scene, random), random)
-        for kind, draw in (("on", sampler.on_vessels), ("off", sampler.off_vessels), ("sections", sampler.sections)):
-            parts[kind].append(draw(PER_SCENE[kind]))
+        parts["on"].append(sampler.on_vessels(PER_SCENE["on"]))
+        parts["off"].append(sampler.off_vessels(PER_SCENE["off"], network))
+        parts["sections"].append(sampler.sections(PER_SCENE["sections"]))
     for kind, examples in parts.items():
         arrays = {key: np.concatenate([one[key] for one in examples]).astype(np.float16) for key in examples[0]}
         np.savez(folder / f"{kind}-{number:03}.npz", **arrays)

@@ -171,7 +171,7 @@ def afflict(tube: Tube, at: float, random: Generator) -> None:
         if random.random() < 0.55:
             narrow(tube, at + random.normal(0, 4), random)
     elif kind < 0.80:
-        close(tube, at, random.choice([-1, 1]), random.choice([random.uniform(7, 30), 500]), random)
+        close(tube, at, random.choice([-1, 1]), random.choice([random.uniform(3, 25), 500]), random)
         if random.random() < 0.3:
             calcify(tube, bump(tube.along, at, 10), random)
     elif kind < 0.89:

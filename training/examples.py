@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial import KDTree
 
+from bayesvessel.imaging.network import Network
 from bayesvessel.imaging.spokes import COSINES, SINES, SPOKES, Levels, Stencil, read_poses
 from bayesvessel.imaging.voxels import values_at, voxels_of
 from bayesvessel.lumen import sections
@@ -18,7 +19,7 @@ from bayesvessel.tracking import observation
 from .disease import ANGLES
 from .scanner import Acquisition
 from .scenes import Scene
-from .truth import Truth, exits
+from .truth import Truth
 
 Examples = dict[str, Array]
 NOTHING, ARTERY, VEIN, BONE = range(4)
@@ -37,7 +38,14 @@ class Sampler:
         as_ct = scene.is_ct and self.random.random() < 0.95
         self.levels = Levels(scene.tissue + (not as_ct) * self.random.normal(0, 25), as_ct)
         self.in_view = scan.contains(self.truth.centres)
-        self.is_bright = self.truth.blood > scene.tissue + 0.3 * (scene.blood - scene.tissue)
+        truth, contrast = self.truth, scene.blood - scene.tissue
+        peaks = (truth.blood - scene.tissue) * -np.expm1(-(truth.radii**2) / (2 * np.prod(self.acquisition.blur)))
+        # A twig that drowns in noise would teach that anything faint is an artery. A thread in a plaque must be learnt.
+        stands_out = peaks > np.maximum(2.5 * self.acquisition.noise, 0.2 * contrast)
+        self.is_visible = truth.is_open & (stands_out | (truth.is_diseased & (peaks > 0.06 * contrast)))
+        self.is_visible &= truth.blood > scene.tissue + 0.3 * contrast
+        own_rows = (np.flatnonzero(truth.is_open & (truth.tube == number)) for number in np.unique(truth.tube[truth.is_open]))
+        self.trees = [(rows, KDTree(truth.centres[rows])) for rows in own_rows]
 
     def rows(self, weights: Array, count: int) -> Array:
         weights = weights * self.in_view
@@ -62,8 +70,10 @@ class Sampler:
 
     def on_vessels(self, count: int) -> Examples:
         truth, random, stencil = self.truth, self.random, observation.STENCIL
-        near_junction = 1 + 3 * (truth.overlap > 0)
-        drawn = self.rows(truth.importance * near_junction * truth.is_open * self.is_bright / np.hypot(truth.radii, 1.3), count)
+        near_junction = 1 + 3.0 * (truth.overlap > 0) * ~truth.is_vein
+        near_junction[truth.owner[(truth.overlap > 0) & ~truth.is_vein]] = 3
+        near_end = 1 + 2 * (truth.open_mm.min(axis=1) < 3) * truth.is_diseased
+        drawn = self.rows(truth.importance * near_junction * near_end * self.is_visible / np.hypot(truth.radii, 2.5), count)
         count, rows = len(drawn), truth.owner[drawn]
         way = random.choice([-1.0, 1.0], count)
         tilt = self.spread(count, (0.17, 0.4, 3.0), (0.62, 0.28, 0.1), 3)
@@ -93,19 +103,31 @@ class Sampler:
             "radius": np.log(truth.radii[rows] / scales).clip(max=1.0),
             "blood": np.log(np.maximum(truth.blood[rows] - self.levels.tissue, 30) / (blood - self.levels.tissue)),
             "flags": np.c_[ahead < 1.5 * own_scales, truth.in_canal[rows], self.spoilt(rows)],
-            "exits": self._exits(rows, points, frames, scales),
+            "cells": self._cells(points, frames, scales),
         }
 
-    def _exits(self, rows: Array, points: Array, frames: Array, scales: Array) -> Array:
-        """(n, most, 3): each way out as its angle about the axis, its angle from it, and its radius; NaN if none."""
-        found = exits(self.scene, self.truth, rows, points, observation.EXIT_REACH * scales)
-        ways = unit(np.einsum("nij,nej->nei", frames, self.truth.centres[found] - points[:, None]))
-        sizes = np.log(np.maximum(self.truth.radii[found], 0.1) / scales[:, None])
-        table = np.stack([np.arctan2(ways[..., 1], ways[..., 0]), np.arccos(ways[..., 2].clip(-1, 1)), sizes], axis=-1)
-        return np.where(found[..., None] < 0, np.nan, table)
+    def _cells(self, points: Array, frames: Array, scales: Array) -> Array:
+        """(n, spokes, rings, `Cell`), with the nearest artery's distance in place of the log odds."""
+        truth, rings = self.truth, observation.CELL_RINGS
+        rows = np.flatnonzero(self.is_visible & ~truth.is_vein & (truth.overlap < 0.8) & self.in_view)
+        cells = np.zeros((len(points), SPOKES, len(rings), observation.Cell.COLUMNS), np.float32)
+        cells[..., 0] = 1
+        if not len(rows):
+            return cells
+        outward, around = (np.c_[x, y] @ frames[:, :2] for x, y in ((COSINES, SINES), (-SINES, COSINES)))
+        own_axes = np.stack([outward, around, np.broadcast_to(frames[:, None, 2], outward.shape)], axis=2)
+        ways = np.c_[np.sin(rings), 0 * rings, np.cos(rings)]
+        middles = points[:, None, None] + observation.CELL_REACH * scales[:, None, None, None] * (ways @ own_axes)
+        distances, nearest = KDTree(truth.centres[rows]).query(middles, eps=0.05, distance_upper_bound=0.8 * scales.max(initial=1))
+        n, spoke, ring = near = np.nonzero(distances < 0.8 * scales[:, None, None])
+        found, axes = rows[nearest[near]], own_axes[n, spoke]
+        shifts, tangents = _within(axes, truth.centres[found] - middles[near]) / scales[n, None], _within(axes, truth.tangents[found])
+        tangents *= np.sign((tangents * (observation.CELL_REACH * ways[ring] + shifts)).sum(axis=1, keepdims=True))
+        cells[near] = np.c_[distances[near] / scales[n], np.log(truth.radii[found] / scales[n]).clip(max=1.0), shifts, tangents]
+        return cells
 
-    def off_vessels(self, count: int) -> Examples:
-        """Beside the lumen, in clots, and in whatever is as bright as blood."""
+    def off_vessels(self, count: int, network: Network | None) -> Examples:
+        """Beside the lumen, in clots, in whatever is as bright as blood, and where an earlier network goes astray."""
         truth, random, scene, scan = self.truth, self.random, self.scene, self.acquisition.scan
         beside = self.rows(truth.importance * ~truth.is_vein / np.hypot(truth.radii, 1.3), count)
         sideways = unit(random.normal(size=(len(beside), 3)))
@@ -113,33 +135,53 @@ class Sampler:
         to_open = np.full(len(truth.radii), np.inf)
         if truth.is_open.any():
             to_open = KDTree(truth.centres[truth.is_open]).query(truth.centres)[0]
-        in_clot = self.rows(~truth.is_open * (0.1 + np.exp(-to_open / 4)), min(count // 5, 4 * (~truth.is_open).sum()))
-        anywhere = scan.to_ras(random.uniform(0, 1, (12 * count, 3)) * (scan.size - 1))
+        in_clot = self.rows(~truth.is_open * (0.1 + np.exp(-to_open / 4)), min(count // 4, 5 * (~truth.is_open).sum()))
+        anywhere = scan.to_ras(random.uniform(0, 1, (20 * count, 3)) * (scan.size - 1))
         brightness = (values_at(self.voxels, anywhere) - scene.tissue) / (scene.blood - scene.tissue)
-        anywhere = anywhere[np.argsort(abs(brightness - 1) * random.uniform(0, 1, len(anywhere)))[: count // 2]]
+        anywhere = anywhere[np.argsort((abs(brightness - 0.8) > 0.62) + random.uniform(0, 1.02, len(anywhere)))[:count]]
         clots = truth.centres[in_clot] + random.normal(0, 0.7, (len(in_clot), 3))
         points = np.r_[truth.centres[beside] + sideways * gaps[:, None], clots, anywhere]
         rows = np.r_[beside, in_clot]
         axes = unit(random.normal(size=points.shape))
         follows = np.flatnonzero(random.random(len(rows)) < 0.65)
         axes[follows] = unit(0.3 * axes[follows] + truth.tangents[rows[follows]] * random.choice([-1, 1], (len(follows), 1)))
-        radii = np.exp(random.uniform(np.log(0.4), np.log(4.5 * scene.canvas.step / 0.3), len(points)))
+        radii = np.exp(random.uniform(np.log(0.4), np.log(13 * scene.canvas.step), len(points)))
         values = values_at(self.voxels, points)
-        from_click = (random.random(len(points)) < 0.3) & (values > scene.tissue + 70) & (values < 900)
-        blood = self.assumed(np.where(from_click, values, scene.blood), random.normal(0, 0.15, len(points)))
-
-        kept = np.ones(len(points), bool)
-        for number in np.unique(truth.tube[truth.is_open]):
-            own = np.flatnonzero(truth.is_open & (truth.tube == number))
-            distance, nearest = KDTree(truth.centres[own]).query(points)
-            could_be_blood = ~truth.is_vein[own[0]] | (truth.blood[own[nearest]] - scene.tissue > 0.55 * (blood - scene.tissue))
-            kept &= (distance > truth.radii[own[nearest]] + 0.75) | ~could_be_blood
-        kept = random.permutation(np.flatnonzero(kept & scan.contains(points)))[:count]
-        unblurred = scene.canvas.values[tuple(np.rint((points[kept, ::-1] - scene.canvas.origin[0]) / scene.canvas.step).astype(int).clip(0, len(scene.canvas.values) - 1).T)]
+        from_click = (random.random(len(points)) < 0.25) & (values > scene.tissue + 70) & (values < 900)
+        blood = self.assumed(np.where(from_click, values, scene.blood), random.normal(0, 0.12, len(points)))
+        poses = np.c_[points, axes, radii, blood]
+        poses = poses[self._is_astray(poses)]
+        lures = np.empty((0, 8)) if network is None else self._lures(poses, network)[: 2 * count // 3]
+        poses = np.r_[lures, random.permutation(poses)][:count]
+        kji = np.rint((poses[:, 2::-1] - scene.canvas.origin[0]) / scene.canvas.step).astype(int)
+        unblurred = scene.canvas.values[tuple(kji.clip(0, len(scene.canvas.values) - 1).T)]
         return {
-            "features": self.read(observation.STENCIL, points[kept], axes[kept], radii[kept], blood[kept])[0],
+            "features": self.read(observation.STENCIL, *_split(poses))[0],
             "kind": np.where(scene.is_ct & (unblurred > 1.2 * max(scene.blood, 300)), BONE, NOTHING),
         }
+
+    def _is_astray(self, poses: Array) -> Array:
+        truth, (points, _, _, blood), tissue = self.truth, _split(poses), self.scene.tissue
+        astray = self.acquisition.scan.contains(points)
+        for own, tree in self.trees:
+            distance, nearest = tree.query(points)
+            could_be_blood = ~truth.is_vein[own[0]] | (truth.blood[own[nearest]] - tissue > 0.55 * (blood - tissue))
+            astray &= (distance > truth.radii[own[nearest]] + 0.75) | ~could_be_blood
+        return astray
+
+    def _lures(self, poses: Array, network: Network) -> Array:
+        """The poses that the network settles into and follows from these, though they are in no vessel."""
+        observer, lures = observation.Observer(network, observation.STENCIL, self.voxels, self.levels), []
+        for round_, most in enumerate((140, 90, 60, 50, 40)):
+            seen = observation.observe_all(observer, *_split(poses))
+            lumen = seen["artery"] + seen["vein"]
+            lures.append(poses[lumen > 0.1 * self.random.uniform(0.2, 3, len(lumen))])
+            best = np.argsort(-lumen)[:most]
+            seen, step = seen[best], observation.STEP * np.hypot(seen["radius"][best], observation.STENCIL.least_scale)
+            points = seen["centre"] + (round_ > 0) * step[:, None] * seen["onward"]
+            poses = np.c_[points, seen["onward"], seen["radius"], poses[best, 7]]
+            poses = poses[self._is_astray(poses)]
+        return self.random.permutation(np.concatenate(lures))
 
     def sections(self, count: int) -> Examples:
         truth, random, stencil = self.truth, self.random, sections.STENCIL
@@ -174,3 +216,8 @@ class Sampler:
 
 def _within(frames: Array, vectors: Array) -> Array:
     return np.asarray(np.einsum("nij,nj->ni", frames, vectors))
+
+
+def _split(poses: Array) -> tuple[Array, Array, Array, Array]:
+    """Points, axes, radii and blood."""
+    return poses[:, :3].copy(), poses[:, 3:6].copy(), poses[:, 6].copy(), poses[:, 7].copy()

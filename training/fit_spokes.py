@@ -11,20 +11,17 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as logistic_loss
 from torch.nn.functional import cross_entropy
 
-from bayesvessel.imaging.spokes import SPOKES
 from bayesvessel.lumen.sections import Output as Section
 from bayesvessel.model.arrays import Array
-from bayesvessel.tracking.observation import EXIT_RINGS, OUTPUTS
+from bayesvessel.tracking.observation import CELL_WIDTH, OUTPUTS, Cell
 from bayesvessel.tracking.observation import Output as Pose
 
 from .corpus import read_shards
 from .networks import HARMONIC, SpokeNetwork, fit, laplace, robust
 
 Batch = dict[str, Tensor]
-ON, OFF, SECTIONS = 352, 160, 512  # examples in a step
-RINGS = torch.tensor(EXIT_RINGS, dtype=torch.float32)
-SPOKE_ANGLES = torch.arange(SPOKES) * 2 * torch.pi / SPOKES
-EXIT_WIDTH = 0.27  # radians: a way out lights the cells this near it
+ON, OFF, SECTIONS = 320, 192, 512  # examples in a step
+CELL_SHARPNESS = 18.0
 
 
 def _batches(folder: Path, kind: str, size: int) -> Callable[[], Batch]:
@@ -42,28 +39,21 @@ def _run(network: SpokeNetwork, features: Tensor) -> Tensor:
         return network(features)
 
 
-def _exit_losses(outputs: Tensor, exits: Tensor) -> dict[str, Tensor]:
-    cells = outputs[:, :, Pose.EXITS :].reshape(len(outputs), SPOKES, len(RINGS), 4)
-    with torch.no_grad():
-        exits = exits[:, :5]
-        present, (about, away, radius) = ~exits[..., 0].isnan(), exits.nan_to_num().unbind(-1)
-        cosine = torch.cos(about[:, None] - SPOKE_ANGLES[:, None])[:, :, None] * (RINGS.sin()[:, None] * away.sin()[:, None])[:, None]
-        cosine = cosine + (RINGS.cos()[:, None] * away.cos()[:, None] - 9 * ~present[:, None])[:, None]
-        nearness, nearest = cosine.max(dim=-1)
-        lit = torch.sigmoid((EXIT_WIDTH - torch.acos(nearness.clamp(-1, 1))) * 25)
-        about, away, radius = (values.gather(1, nearest.flatten(1)).view_as(nearest) for values in (about, away, radius))
-        turn = about - SPOKE_ANGLES[:, None]
-        # The way out, in the cell's own axes: round the ring, and away from straight on.
-        target = torch.stack([radius, away.sin() * turn.sin(), away.sin() * turn.cos() * RINGS.cos() - away.cos() * RINGS.sin()], -1)
-    weights = RINGS.sin().sqrt()
+def _cell_losses(outputs: Tensor, truth: Tensor) -> dict[str, Tensor]:
+    cells = outputs[:, :, Pose.CELLS :].unflatten(2, (-1, Cell.COLUMNS))
+    lit = torch.sigmoid((CELL_WIDTH - truth[..., Cell.ARTERY]) * CELL_SHARPNESS)
+    held = lit > 0.3
+    # The cells straight on hold the artery itself, which is easy. Those to its side hold its branches.
+    weights = torch.tensor([0.3, 0.6, 1.0, 1.0, 1.0, 0.6]).expand_as(lit)
+    errors = robust(cells[held][:, 1:] - truth[held][:, 1:], 0.05) @ torch.tensor([1.0, 1, 1, 1, 0.4, 0.4, 0.4])
     return {
-        "exits": 9 * (logistic_loss(cells[..., 0], lit, reduction="none") * weights).mean(),
-        "exit places": (robust(cells[..., 1:] - target, 0.05).sum(-1) * lit * weights).sum() / (lit * weights).sum(),
+        "cells": 14 * (logistic_loss(cells[..., Cell.ARTERY], lit, reduction="none") * weights).mean(),
+        "cell places": (errors * weights[held]).sum() / weights[held].sum(),
     }
 
 
 def fit_observation(folder: Path, steps: int, network: SpokeNetwork | None = None) -> dict[str, Array]:
-    network = network or SpokeNetwork(64, 4, OUTPUTS)
+    network = network or SpokeNetwork( OUTPUTS)
     draw_on, draw_off = _batches(folder, "on", ON), _batches(folder, "off", OFF)
 
     def losses() -> dict[str, Tensor]:
@@ -72,12 +62,12 @@ def fit_observation(folder: Path, steps: int, network: SpokeNetwork | None = Non
         kinds = outputs[:, :, : Pose.SHIFT].mean(1)
         kind_loss = cross_entropy(torch.cat([0 * kinds[:, :1], kinds], 1), torch.cat([on["kind"], off["kind"]]).long())
         outputs = outputs[:ON]
-        numbers, vectors = outputs[:, :, : Pose.EXITS].mean(1), outputs[:, :, : Pose.EXITS].transpose(1, 2) @ HARMONIC
+        numbers, vectors = outputs[:, :, : Pose.CELLS].mean(1), outputs[:, :, : Pose.CELLS].transpose(1, 2) @ HARMONIC
         shift = torch.cat([vectors[:, Pose.SHIFT], numbers[:, Pose.ADVANCE, None]], 1) - on["shift"]
         miss, radius, blood = (shift**2).sum(1).add(1e-6).sqrt(), numbers[:, Pose.RADIUS] - on["radius"], numbers[:, Pose.BLOOD] - on["blood"]
         errors = (laplace(error, numbers[:, column] - 2) for error, column in ((miss, Pose.CENTRE_ERROR), (radius, Pose.RADIUS_ERROR), (blood, Pose.BLOOD_ERROR)))
         return {
-            "kind": 2.5 * kind_loss,
+            "kind": 4 * kind_loss,
             "centre": 4 * robust(miss, 0.02).mean(),
             "tangent": robust(vectors[:, Pose.TANGENT] - on["tangent"], 0.03).sum(1).mean(),
             "onward": 2 * robust(vectors[:, Pose.ONWARD] - on["onward"], 0.03).sum(1).mean(),
@@ -85,7 +75,7 @@ def fit_observation(folder: Path, steps: int, network: SpokeNetwork | None = Non
             "blood": 2 * robust(blood, 0.02).mean(),
             "errors": 0.1 * torch.stack(list(errors)).sum(0).mean(),
             "flags": (logistic_loss(numbers[:, Pose.DEAD_END :], on["flags"], reduction="none") @ torch.tensor([2, 0.5, 0.5])).mean(),
-            **_exit_losses(outputs, on["exits"]),
+            **_cell_losses(outputs, on["cells"]),
         }
 
     fit(network, losses, steps, 4e-3)
@@ -93,7 +83,7 @@ def fit_observation(folder: Path, steps: int, network: SpokeNetwork | None = Non
 
 
 def fit_sections(folder: Path, steps: int, network: SpokeNetwork | None = None) -> dict[str, Array]:
-    network, draw = network or SpokeNetwork(64, 4, len(Section)), _batches(folder, "sections", SECTIONS)
+    network, draw = network or SpokeNetwork( len(Section)), _batches(folder, "sections", SECTIONS)
 
     def losses() -> dict[str, Tensor]:
         batch = draw()

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bayesvessel.imaging.network import TAPS
+from bayesvessel.imaging.network import TAPS, WIDTH
 from bayesvessel.imaging.spokes import COSINES, FEATURES, SINES, SPOKES
 from bayesvessel.model.arrays import Array
 
@@ -20,7 +20,7 @@ HARMONIC = torch.tensor(np.c_[COSINES, SINES] * 2 / SPOKES, dtype=torch.float32)
 class SpokeNetwork(nn.Module):
     """What `bayesvessel.imaging.network.evaluate` computes."""
 
-    def __init__(self, width: int, depth: int, outputs: int) -> None:
+    def __init__(self, outputs: int, width: int = WIDTH, depth: int = 4) -> None:
         super().__init__()
         self.first, self.last = nn.Linear(FEATURES, width), nn.Linear(width, outputs)
         self.layers = nn.ModuleList(nn.Linear(len(TAPS) * width, width, bias=False) for _ in range(depth))

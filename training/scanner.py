@@ -21,6 +21,7 @@ class Acquisition:
     harm: Scan  # what artefacts changed
     blend_distances: Array  # as the product would know them
     blur: tuple[float, float]  # sigma in the slices and across them, mm
+    noise: float
 
 
 def acquire(scene: Scene, random: Generator) -> Acquisition:
@@ -47,12 +48,12 @@ def acquire(scene: Scene, random: Generator) -> Acquisition:
     grain = [_gaussian(at, at, sigma) for at, sigma in ((zs, blur_across * random.uniform(0.1, 0.9)), (xs, blur * random.uniform(0.1, 1.2)))]
     streaky = _gaussian(xs, xs, _between(1, 5, random)) if random.random() < 0.12 else grain[1]  # from the shoulders
     noise = transformed(random.standard_normal(image.shape, np.float32), grain[0], grain[1], streaky)
-    level = _between(5, 60, random) * (not scene.is_plain or random.random() < 0.6)
-    image += noise * (min(level, 0.3 * contrast) / noise.std())
-    clean += noise * (min(level, 0.3 * contrast) / noise.std())
+    level = min(_between(5, 60, random), 0.25 * contrast) * (not scene.is_plain or random.random() < 0.6)
+    noise *= level / noise.std()
+    image, clean = image + noise, clean + noise
 
     distances = np.zeros(len(zs))
-    if spacing < 1.3 and random.random() < 0.2:
+    if spacing < 1.3 and random.random() < 0.22:
         image, distances = _drop_slices(image, zs, random)
         distances *= random.random() < 0.75
     harm = image - clean
@@ -66,7 +67,7 @@ def acquire(scene: Scene, random: Generator) -> Acquisition:
             image *= ndimage.maximum_filter(image, 3) > scene.tissue + random.uniform(0.15, 0.35) * contrast
     matrix = np.diag([pixel, pixel, spacing, 1.0])
     matrix[:3, 3] = xs[0], xs[0], zs[0]
-    return Acquisition(Scan(image.astype(np.float32), matrix), Scan(harm, matrix), distances, (blur, blur_across))
+    return Acquisition(Scan(image.astype(np.float32), matrix), Scan(harm, matrix), distances, (blur, blur_across), level)
 
 
 def _between(low: float, high: float, random: Generator) -> float:

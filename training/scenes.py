@@ -30,7 +30,6 @@ CONTINUED_BY = {"common carotid": "internal carotid", "internal carotid": "middl
 @dataclass(eq=False)
 class Scene:
     canvas: Canvas  # in HU, or for MRA on a like scale
-    arterial: Canvas  # 1 in the lumen of an artery
     tubes: list[Tube]
     blood: float
     tissue: float
@@ -41,9 +40,7 @@ class Scene:
 def random_scene(random: Generator, texture: Array) -> Scene:
     tubes, step = _in_a_patient(random) if random.random() < 0.8 else _anywhere(random)
     half = step * (BOX_VOXELS - 1) / 2
-    canvas, arterial = (
-        Canvas(np.zeros((BOX_VOXELS,) * 3, np.float32), as_vector(np.full(3, -half)), step) for _ in range(2)
-    )
+    canvas = Canvas(np.zeros((BOX_VOXELS,) * 3, np.float32), as_vector(np.full(3, -half)), step)
     is_ct, is_plain = random.random() < 0.84, random.random() < 0.08
     blood = float(np.exp(random.uniform(np.log(170), np.log(680)))) if is_ct else 400.0
     tissue = 50.0 if is_ct else random.uniform(0, 130)
@@ -63,7 +60,7 @@ def random_scene(random: Generator, texture: Array) -> Scene:
         if len(inside) and not is_healthy:
             for _ in range(random.poisson(np.ptp(inside) / 55 * min(tube.importance, 1) + 0.01)):
                 afflict(tube, float(random.choice(inside)), random)
-    scene = Scene(canvas, arterial, tubes, blood, tissue, is_ct, is_plain)
+    scene = Scene(canvas, tubes, blood, tissue, is_ct, is_plain)
     _paint(scene, Painter(canvas, random, texture, blood, tissue, tissue + venous * (blood - tissue)))
     return scene
 
@@ -89,7 +86,6 @@ def _paint(scene: Scene, painter: Painter) -> None:
         painter.wall(tube, wall, scene.is_plain, scene.is_ct)
     for tube in arteries:
         _paint_lumen(canvas, tube, scene)
-        paint_tube(scene.arterial, tube.centres, tube.axes, tube.contours, 1.0)
         for centre, size in tube.pouches:
             paint_lump(canvas, centre, np.eye(3), size, Lump(0, scene.blood, scene.blood), painter.texture)
         for shell in tube.shells:
@@ -138,7 +134,7 @@ def _tubes_of(vessels: list[Vessel], half: float, random: Generator) -> list[Tub
         kernel = np.hanning(13) / np.hanning(13).sum()
         padded = np.pad(rows[:, :4], ((6, 6), (0, 0)), mode="reflect", reflect_type="odd")
         smooth = np.column_stack([np.convolve(column, kernel, "valid") for column in padded.T])
-        importance = {VEIN: 0.12, BRANCH: 0.25}.get(vessel.kind, 1.0)
+        importance = {VEIN: 0.3, BRANCH: 0.3}.get(vessel.kind, 1.0)
         tube = Tube(smooth[:, :3], np.maximum(smooth[:, 3], 0.3), tube_of.get(vessel.parent), vessel.kind == VEIN, importance)
         tube.in_canal, tube.in_sinus = rows[:, 4] > 0, rows[:, 5] > 0
         tube_of |= dict.fromkeys(chain, tube)
@@ -177,7 +173,7 @@ def _companions(tubes: list[Tube], half: float, random: Generator) -> list[Tube]
             aside = polyline.unit(np.cross(artery.axes[:, 2], random.normal(size=3)))
             beside = artery.course + aside * (artery.healthy + radius + gap)[:, None]
             course = spline(beside[np.linspace(0, len(beside) - 1, len(beside) // 24 + 2).astype(int)])
-            more.append(Tube(course, np.full(len(course), radius), None, True, 0.12))
+            more.append(Tube(course, np.full(len(course), radius), None, True, 0.3))
         for _ in range(random.poisson(0.5)):
             row = random.integers(len(artery.course))
             radius = max(artery.healthy[row] * random.uniform(0.2, 0.8), 0.45)

@@ -62,9 +62,26 @@ class Painter:
         cortex = random.uniform(0.3, 2.0), random.uniform(550, 1700)
         return Lump(*cortex, marrow, grain, np.exp(random.uniform(0.3, 1.9)), random.uniform(0, 1.3), air_above)
 
+    def sheets(self) -> None:
+        """The thin, folded bones of the face and the skull, between air, mucosa and fat. Their seams look like tubes."""
+        random, values, step = self.random, self.canvas.values, self.canvas.step
+        region = np.clip(3 * (self.field(30) + random.uniform(-0.6, 1.2)), 0, 1)
+        for number in range(random.integers(1, 3)):
+            grain = np.exp(random.uniform(np.log(6), np.log(45)))
+            depth = (self.field(grain) + np.float32(random.normal(0, 0.5))) * np.float32(grain / 2.2)
+            if number == 0 and random.random() < 0.7:
+                lining = random.choice([0, random.uniform(0.5, 3)])
+                values += region * (depth > 0) * (np.where(depth > lining, -980, random.uniform(40, 200)).astype(np.float32) - values)
+            half = np.exp(random.uniform(np.log(0.1), np.log(3)) + random.uniform(0, 0.6) * self.field(random.uniform(4, 15)))
+            bone = np.clip((half - abs(depth)) / step + 0.5, 0, 1) - np.clip((-half - abs(depth)) / step + 0.5, 0, 1)
+            diploe = np.clip((half - abs(depth) - random.uniform(0.7, 2)) / step, 0, 1) * np.float32(random.uniform(0.3, 0.8))
+            values += region * bone * (np.float32(random.uniform(600, 1600)) * (1 - diploe) - values)
+
     def organs_and_bones(self, arteries: list[Tube]) -> None:
         random = self.random
-        for _ in range(random.poisson(9)):
+        if random.random() < 0.45:
+            self.sheets()
+        for _ in range(random.poisson(8)):
             kind, sizes = random.random(), np.exp(random.uniform(np.log(2), np.log(20), 3))
             if kind < 0.42:
                 lump = self.bone(air=random.random() < 0.2)

@@ -1,12 +1,10 @@
-"""The truth of a scene as one table of sections, and the ways out of each."""
+"""The truth of a scene as one table of sections."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.spatial import KDTree
 
 from bayesvessel.model import polyline
@@ -16,7 +14,6 @@ from .disease import ANGLES, Tube
 from .scenes import Scene
 
 LEAST_RADIUS_MM = 0.17
-MOST_EXITS = 8
 
 
 @dataclass(eq=False)
@@ -37,7 +34,7 @@ class Truth:
     stent: Array
     importance: Array
     open_mm: Array  # (n, 2): how far the lumen goes on, backwards and forwards
-    parent: Array  # the number of the tube that this one leaves, or -1
+    is_diseased: Array
 
     def __post_init__(self) -> None:
         self.is_open = self.radii > LEAST_RADIUS_MM
@@ -90,50 +87,5 @@ def _columns(scene: Scene, number: int, tube: Tube) -> tuple[Array, ...]:
         stent,
         tube.importance * (1 + 3 * tube.diseased + tube.in_canal + tube.in_sinus),
         np.c_[before, after],
-        np.full(count, scene.tubes.index(tube.parent) if tube.parent in scene.tubes else -1),
+        tube.diseased > 0.1,
     )
-
-
-def exits(scene: Scene, truth: Truth, rows: Array, points: Array, reach: Array) -> Array:
-    """For each pose, the sections at which lumen joined to its own leaves a sphere about it; -1 fills the rest."""
-    usable = truth.is_open & (truth.overlap < 0.9)
-    grid = scene.arterial
-    arrays = truth.tube, truth.parent, truth.centres, truth.along, truth.open_mm, usable, truth.is_vein
-    return np.asarray(_exits(*arrays, grid.values, grid.origin[0], grid.step, rows, points, reach))
-
-
-@njit(cache=True)
-def _exits(
-    tube: Array, parent: Array, centres: Array, along: Array, open_mm: Array, usable: Array, is_vein: Array,
-    arterial: Array, origin: float, step: float, rows: Array, points: Array, reach: Array,
-) -> Array:  # fmt: skip
-    found = np.full((len(rows), MOST_EXITS), -1)
-    for n, own in enumerate(rows):
-        count, was_inside = 0, False
-        for other in range(len(tube)):
-            squared = 0.0
-            for axis in range(3):
-                squared += (centres[other, axis] - points[n, axis]) ** 2
-            is_inside = squared < reach[n] ** 2
-            crosses = other > 0 and tube[other - 1] == tube[other] and is_inside != was_inside
-            was_inside = is_inside
-            if not (crosses and usable[other] and count < MOST_EXITS):
-                continue
-            if tube[other] == tube[own]:
-                distance = along[other] - along[own]
-                is_joined = abs(distance) < min(2.6 * reach[n], open_mm[own, int(distance > 0)])
-            elif is_vein[own] or is_vein[other]:
-                is_joined = False
-            else:
-                outside = 0
-                for sample in range(12):
-                    i, j, k = (centres[own] + (sample + 0.5) / 12 * (centres[other] - centres[own]) - origin) / step
-                    if min(i, j, k) >= 0 and max(i, j, k) < len(arterial) - 1:
-                        outside += arterial[math.floor(k + 0.5), math.floor(j + 0.5), math.floor(i + 0.5)] < 0.3
-                is_child = parent[other] == tube[own] and along[other] < min(1.7 * reach[n], open_mm[other, 0])
-                is_parent = parent[own] == tube[other] and along[own] < min(1.7 * reach[n], open_mm[own, 0])
-                is_joined = outside <= (3 if is_child or is_parent else 0)
-            if is_joined:
-                found[n, count] = other
-                count += 1
-    return found

@@ -16,16 +16,17 @@ from ..model.arrays import Array
 from .kernels import inlined, kernel
 from .spokes import COSINES, SINES, SPOKES
 
+WIDTH = 64
 TAPS = (0, 1, SPOKES - 1, SPOKES // 2)
 
 
 class Network(NamedTuple):
     """Float32. The last row of `first`, `last` and each of `pooled` is its bias."""
 
-    first: Array  # (FEATURES + 1, width)
-    layers: Array  # (depth, len(TAPS) * width, width)
-    pooled: Array  # (depth, 2 * width + 1, width)
-    last: Array  # (width + 1, outputs)
+    first: Array  # (FEATURES + 1, WIDTH)
+    layers: Array  # (depth, len(TAPS) * WIDTH, WIDTH)
+    pooled: Array  # (depth, 2 * WIDTH + 1, WIDTH)
+    last: Array  # (WIDTH + 1, outputs)
 
 
 @cache
@@ -39,38 +40,40 @@ def load_network(name: str) -> Network:
 
 
 @kernel
+def _add_rectified(state: Array, change: Array, shared: Array) -> None:
+    for spoke in range(SPOKES):
+        own, new = state[spoke], change[spoke]
+        for unit in range(WIDTH):
+            total = new[unit] + shared[unit]
+            own[unit] += total if total > 0 else np.float32(0)
+
+
+@kernel
 def evaluate(network: Network, features: Array) -> Array:
     """From (SPOKES, FEATURES) to (SPOKES, outputs)."""
-    width, zero = network.first.shape[1], np.float32(0)
-    state = np.dot(features, network.first[:-1])
-    for spoke in range(SPOKES):
-        for unit in range(width):
-            state[spoke, unit] = max(state[spoke, unit] + network.first[-1, unit], zero)
-    taps, summary = np.empty((SPOKES, len(TAPS) * width), np.float32), np.empty((1, 2 * width + 1), np.float32)
+    state, change = np.zeros((SPOKES, WIDTH), np.float32), np.dot(features, network.first[:-1])
+    _add_rectified(state, change, network.first[-1])
+    taps, summary = np.empty((SPOKES, len(TAPS) * WIDTH), np.float32), np.empty((1, 2 * WIDTH + 1), np.float32)
+    means, peaks = summary[0, :WIDTH], summary[0, WIDTH:]
     for layer in range(len(network.layers)):
-        means, peaks = summary[0, :width], summary[0, width:]
-        for unit in range(width):
-            means[unit], peaks[unit] = zero, zero
-        peaks[width] = 1
+        for unit in range(WIDTH):
+            means[unit], peaks[unit] = 0, 0
+        peaks[WIDTH] = 1
         for spoke in range(SPOKES):
             own = state[spoke]
-            for unit in range(width):
+            for unit in range(WIDTH):
                 means[unit] += own[unit] * np.float32(1 / SPOKES)
-            for unit in range(width):
                 peaks[unit] = own[unit] if own[unit] > peaks[unit] else peaks[unit]
             for tap in range(len(TAPS)):
-                source, target = state[(spoke + TAPS[tap]) % SPOKES], taps[spoke, tap * width :]
-                for unit in range(width):
-                    target[unit] = source[unit]
-        change, shared = np.dot(taps, network.layers[layer]), np.dot(summary, network.pooled[layer])
-        for spoke in range(SPOKES):
-            for unit in range(width):
-                total = change[spoke, unit] + shared[0, unit]
-                state[spoke, unit] += total if total > zero else zero
-    outputs = np.dot(state, network.last[:-1])
+                target = taps[(spoke + SPOKES - TAPS[tap]) % SPOKES, tap * WIDTH :]
+                for unit in range(WIDTH):
+                    target[unit] = own[unit]
+        _add_rectified(state, np.dot(taps, network.layers[layer]), np.dot(summary, network.pooled[layer])[0])
+    outputs, bias = np.dot(state, network.last[:-1]), network.last[-1]
     for spoke in range(SPOKES):
-        for output in range(outputs.shape[1]):
-            outputs[spoke, output] += network.last[-1, output]
+        own = outputs[spoke]
+        for output in range(len(bias)):
+            own[output] += bias[output]
     return outputs
 
 

@@ -43,8 +43,8 @@ def scale_of(stencil: Stencil, radius: float) -> float:
 @inlined
 def _compressed(share: float) -> float:
     """Linear from fat to blood. Air, bone and metal keep their order but not their size."""
-    above, below = max(share - 1.3, 0.0), max(-0.3 - share, 0.0)
-    return 2 * (min(max(share, -0.3), 1.3) + above / (1 + 0.4 * above) - below / (1 + below)) - 0.7
+    above, below = share - 1.3 if share > 1.3 else 0.0, -0.3 - share if share < -0.3 else 0.0
+    return 2 * (share - above + below + above / (1 + 0.4 * above) - below / (1 + below)) - 0.7
 
 
 @kernel
@@ -58,11 +58,10 @@ def read_spokes(
     places, values = np.empty((3, SPOKES * SAMPLES)), np.empty(SPOKES * SAMPLES)
     for spoke in range(SPOKES):
         outward = grid_step(layout, blend(u, scale * COSINES[spoke], v, scale * SINES[spoke]))
-        for n in range(SAMPLES):
-            at = spoke * SAMPLES + n
-            places[0, at], places[1, at], places[2, at] = along(
-                along(middle, ahead, np.float64(stencil.heights[n])), outward, np.float64(stencil.distances[n])
-            )
+        for way in range(3):
+            own, start, rise, run = places[way, spoke * SAMPLES :], middle[way], ahead[way], outward[way]
+            for n in range(SAMPLES):
+                own[n] = start + rise * stencil.heights[n] + run * stencil.distances[n]
     read_grid(voxels, places, values)
     rise, facts = dot(axis, layout.thick_axis), out[0, SAMPLES:]
     facts[0], facts[1] = math.log(scale) - 1, levels.is_ct - 0.5
@@ -73,8 +72,9 @@ def read_spokes(
         facts[7 + n] = min(blend_distance_at(voxels, along(point, axis, 1.5 * (n - 1) * scale)) / 2, 2.0)
     facts[11] = not is_inside(layout, along(point, axis, 1.5 * scale))
     for spoke in range(SPOKES):
+        samples, features = values[spoke * SAMPLES :], out[spoke]
         for n in range(SAMPLES):
-            out[spoke, n] = _compressed((values[spoke * SAMPLES + n] - levels.tissue) / contrast)
+            features[n] = _compressed((samples[n] - levels.tissue) / contrast)
         for n in range(12):
             out[spoke, SAMPLES + n] = facts[n]
         outward = blend(u, COSINES[spoke], v, SINES[spoke])

@@ -1,5 +1,6 @@
 """Kernels read the scan in place, as bytes: one compiled form serves every voxel type and memory order."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ def voxels_of(scan: Scan, blend_distances: Array | None = None) -> Voxels:
     lowest = array[tuple(slice(-1, None) if span < 0 else slice(1) for span in spans)]
     size = sum(map(abs, spans)) + array.itemsize
     memory = as_strided(lowest[0, 0, :, None].view(np.uint8), (size,), (1,), writeable=False)
-    to_ijk, (stride_k, stride_j, stride_i) = scan.ras_to_ijk, array.strides
+    to_ijk, (stride_k, stride_j, stride_i) = scan.ras_to_ijk, (np.array(array.strides) * (scan.size[::-1] > 1)).tolist()
     thick = 2 - int(np.argmax(scan.spacing[::-1].round(2)))
     layout = Layout(
         as_vector(to_ijk[:, 3]),
@@ -91,65 +92,79 @@ def _bits(memory: Array, at: int, width: int, is_big_endian: bool) -> np.uint64:
 
 
 @inlined
-def _voxel(memory: Array, layout: Layout, at: int) -> float:
-    # Constant widths let the compiler fuse the bytes of the common types into one load.
-    if layout.width == 2 and not layout.is_big_endian:
-        bits = _bits(memory, at, 2, False)
-        return float(np.int16(bits)) if layout.is_signed else float(np.int64(bits))
-    if layout.width == 4 and not layout.is_big_endian:
-        bits = _bits(memory, at, 4, False)
-    elif layout.width == 8 and not layout.is_big_endian:
-        bits = _bits(memory, at, 8, False)
+def _finite(value: float) -> float:
+    return value if abs(value) < BRIGHTEST else 0.0
+
+
+@kernel
+def _gather(memory: Array, layout: Layout, offsets: Array, out: Array) -> None:
+    """The voxels at these bytes. Loops of their own let the compiler read the common types with one load each."""
+    is_native = not layout.is_big_endian
+    if is_native and layout.width == 2 and layout.is_signed:
+        for n in range(len(out)):
+            out[n] = np.int16(_bits(memory, offsets[n], 2, False))
+    elif is_native and layout.width == 4 and layout.is_float:
+        for n in range(len(out)):
+            out[n] = _finite(np.uint32(_bits(memory, offsets[n], 4, False)).view(np.float32))
+    elif is_native and layout.width == 8 and layout.is_float:
+        for n in range(len(out)):
+            out[n] = _finite(np.uint64(_bits(memory, offsets[n], 8, False)).view(np.float64))
     else:
-        bits = _bits(memory, at, layout.width, layout.is_big_endian)
-    if layout.is_float:
-        value = np.float64(np.uint32(bits).view(np.float32)) if layout.width == 4 else np.uint64(bits).view(np.float64)
-        return value if abs(value) < BRIGHTEST else 0.0
-    spare = 64 - 8 * layout.width
-    return float(np.int64(bits) << spare >> spare) if layout.is_signed else float(bits)
+        spare = 64 - 8 * layout.width
+        for n in range(len(out)):
+            bits = _bits(memory, offsets[n], layout.width, layout.is_big_endian)
+            if layout.is_float:
+                out[n] = _finite(np.uint32(bits).view(np.float32) if layout.width == 4 else np.uint64(bits).view(np.float64))
+            else:
+                out[n] = float(np.int64(bits) << spare >> spare) if layout.is_signed else float(bits)
 
 
 @inlined
-def _cell(position: float, last: float, stride: int) -> tuple[int, int, float]:
-    """Byte offset of the voxel below, step to the one above, and the share of that one. The edge extends."""
+def _cell(position: float, last: float) -> tuple[int, float]:
+    """The voxel below, and the share of the one above. The edge extends."""
     position = min(position, last) if position > 0 else 0.0
-    index = int(position)
-    return index * stride, stride if index < last else 0, position - index
+    index = min(math.floor(position), max(int(last) - 1, 0))
+    return index, position - index
 
 
 @kernel
 def read_grid(voxels: Voxels, places: Array, out: Array) -> None:
-    """Trilinear values at places given as three rows: i, j and k."""
+    """Trilinear values at places given as three rows: i, j and k. Each step has its own loop, to run in vectors."""
     memory, layout, _ = voxels
-    for n in range(len(out)):
-        i, j, k = places[0, n], places[1, n], places[2, n]
-        at_i, next_i, share_i = _cell(i, layout.last[0], layout.strides[0])
-        at_j, next_j, share_j = _cell(j, layout.last[1], layout.strides[1])
-        at_k, next_k, share_k = _cell(k, layout.last[2], layout.strides[2])
-        value = 0.0
-        for corner in range(4):
-            at = layout.first_byte + at_i + at_j + at_k + (corner & 1) * next_j + (corner >> 1) * next_k
-            low, high = _voxel(memory, layout, at), _voxel(memory, layout, at + next_i)
-            weight = (share_j if corner & 1 else 1 - share_j) * (share_k if corner >> 1 else 1 - share_k)
-            value += weight * (low + share_i * (high - low))
-        out[n] = value
+    count, (stride_i, stride_j, stride_k) = len(out), layout.strides
+    offsets, shares, corners = np.empty(count, np.int64), np.empty((3, count)), np.empty((8, count))
+    along_i, along_j, along_k, (share_i, share_j, share_k) = places[0], places[1], places[2], (shares[0], shares[1], shares[2])
+    for n in range(count):
+        i, share_i[n] = _cell(along_i[n], layout.last[0])
+        j, share_j[n] = _cell(along_j[n], layout.last[1])
+        k, share_k[n] = _cell(along_k[n], layout.last[2])
+        offsets[n] = layout.first_byte + i * stride_i + j * stride_j + k * stride_k
+    before = 0
+    for corner in range(8):
+        shift = (corner & 1) * stride_i + (corner >> 1 & 1) * stride_j + (corner >> 2) * stride_k
+        for n in range(count):
+            offsets[n] += shift - before
+        _gather(memory, layout, offsets, corners[corner])
+        before = shift
+    for pair in range(7):  # along i four times, along j twice, then along k
+        span = 1 if pair < 4 else 2 if pair < 6 else 4
+        first = 2 * pair if pair < 4 else 4 * (pair - 4) if pair < 6 else 0
+        low, high, share = corners[first], corners[first + span], shares[span >> 1]
+        for n in range(count):
+            low[n] += share[n] * (high[n] - low[n])
+    for n in range(count):
+        out[n] = corners[0, n]
 
 
 @inlined
 def nearest_voxel(layout: Layout, point: Vector) -> tuple[int, int, int]:
     (i, j, k), last = grid_point(layout, point), layout.last
-    return _cell(i + 0.5, last[0], 1)[0], _cell(j + 0.5, last[1], 1)[0], _cell(k + 0.5, last[2], 1)[0]
+    return _cell(i + 0.5, last[0] + 1)[0], _cell(j + 0.5, last[1] + 1)[0], _cell(k + 0.5, last[2] + 1)[0]
 
 
 @inlined
 def blend_distance_at(voxels: Voxels, point: Vector) -> float:
     return voxels.blend_distances[nearest_voxel(voxels.layout, point)[2]]
-
-
-@inlined
-def value_of(voxels: Voxels, voxel: tuple[int, int, int]) -> float:
-    (i, j, k), (stride_i, stride_j, stride_k) = voxel, voxels.layout.strides
-    return _voxel(voxels.memory, voxels.layout, voxels.layout.first_byte + i * stride_i + j * stride_j + k * stride_k)
 
 
 def values_at(voxels: Voxels, points: Array) -> Array:

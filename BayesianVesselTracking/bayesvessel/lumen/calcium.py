@@ -1,4 +1,4 @@
-"""Calcium in the wall, and the bony canal, where calcium cannot be told from bone."""
+"""Calcium in the wall."""
 
 from __future__ import annotations
 
@@ -6,82 +6,61 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from ..imaging.levels import TISSUE_HU
 from ..model.arrays import Array
-from ..model.lumen import DIRECTIONS
 from ..model.scan import Scan
-from .appearance import Appearance
-from .outline import CENTRE, RADIUS
-from .planes import Planes
-from .view import View
+from .planes import STEP_MM
 
-CANAL_DEPTHS_MM = np.array([1.0, 2.0, 3.0, 4.0, 5.5])  # beyond the wall
-CANAL_LENGTH_MM, WIDEST_CANAL_MM = 8.0, 9.0
-BONE_HU, AIR_HU = 550.0, -400.0
-ABOVE_BLOOD = 0.3  # as a share of the lumen's contrast
-PLAQUE_REACH_MM = 4.0  # beyond the artery
+ABOVE_BLOOD = 0.35  # of the lumen's contrast: more than noise or a sharp kernel adds to blood
+PLAQUE_REACH_MM = 4.0  # beyond the artery's healthy wall
 PLAQUE_LENGTH_MM = 30.0
-SPOT_VOLUMES_MM3 = (0.3, 3000.0)
+SPOT_VOLUMES_MM3 = (0.3, 3000.0)  # less is noise, and more is bone
+IN_THE_WALL = 0.9  # the share of a spot that must lie within reach
+SECTIONS_AT_ONCE = 60  # so that the work follows the vessel, and not the box around it
 
 
-def is_ct(scan: Scan, planes: Planes, look: Appearance) -> bool:
-    """Many volume files name no modality. Only a CT has soft tissue near 0, blood far above it and values below 0."""
-    if scan.modality:
-        return scan.modality == "CT"
-    if not (-150 < look.tissue < 200 and 100 < np.median(look.blood) < 1200):
-        return False
-    return bool(scan.crop_around(planes.origins, 10.0).voxels[::2, ::2, ::2].min() < -30)
+def find_calcium(scan: Scan, centres: Array, radii: Array, blood: Array, blur: float, rows: Array) -> Scan:
+    """A mask of the dense spots that lie in the wall of these rows of sections. What reaches far beyond it is bone."""
+    reach = _outer_radii(radii) + PLAQUE_REACH_MM
+    found, sections = [np.empty((0, 3), int)], KDTree(centres)
+    for first in range(0, len(centres), SECTIONS_AT_ONCE):
+        own = slice(first, first + SECTIONS_AT_ONCE)
+        if not rows[own].any():
+            continue
+        # The box reaches half a plaque farther each way, so that it holds whole each spot whose middle is in it.
+        around = slice(max(first - SECTIONS_AT_ONCE // 2, 0), own.stop + SECTIONS_AT_ONCE // 2)
+        box = scan.crop_around(centres[around], reach[around].max() + PLAQUE_REACH_MM)
+        level = float(blood[own].max())
+        for points in _spots(box, level + ABOVE_BLOOD * (level - TISSUE_HU), blur):
+            distances, nearest = sections.query(points[:: 1 + len(points) // 100])
+            excess, middle = distances - reach[nearest], int(np.median(nearest))
+            is_own = own.start <= middle < own.stop and rows[middle]
+            if is_own and excess.min() < -PLAQUE_REACH_MM / 2 and np.mean(excess < 0) > IN_THE_WALL:
+                found.append(np.rint(scan.to_ijk(points)).astype(int))
+    ijk = np.concatenate(found)
+    low = ijk.min(axis=0) if len(ijk) else np.rint(scan.to_ijk(centres[0])).astype(int)
+    mask, matrix = np.zeros((ijk - low).max(axis=0, initial=0)[::-1] + 1, np.uint8), scan.ijk_to_ras.copy()
+    mask[tuple((ijk - low).T[::-1])], matrix[:3, 3] = 1, scan.to_ras(low)
+    return Scan(mask, matrix)
 
 
-def _outer_radii(planes: Planes, terms: Array) -> Array:
+def _outer_radii(radii: Array) -> Array:
     """How far from the lumen's centre the artery can reach. Plaque may have pushed a narrow lumen to one side."""
-    radii = terms[:, RADIUS]
-    widest = ndimage.maximum_filter1d(radii, round(PLAQUE_LENGTH_MM / planes.step) | 1)
-    return radii + 2 * (widest - radii) * np.interp(radii / widest, (0.5, 0.7), (1, 0))
+    widest = ndimage.maximum_filter1d(radii, round(PLAQUE_LENGTH_MM / STEP_MM) | 1)
+    return np.asarray(radii + 2 * (widest - radii) * np.interp(radii / widest, (0.5, 0.7), (1, 0)))
 
 
-def in_bony_canal(view: View, planes: Planes, terms: Array, look: Appearance) -> Array:
-    """Which sections have bone on most sides. Plaque can ring the lumen too, but it is thin."""
-    distances = _outer_radii(planes, terms)[:, None, None] + CANAL_DEPTHS_MM
-    values = view.sample(planes, terms[:, None, None, CENTRE] + distances[..., None] * DIRECTIONS[::2, None])
-    bone = values > np.maximum(BONE_HU, 1.15 * look.blood)[:, None, None]
-    cells = bone | (values < AIR_HU)  # the temporal bone holds air; air alone is lung or throat
-    window = round(CANAL_LENGTH_MM / planes.step) | 1
-    solid, near, far = (
-        ndimage.uniform_filter1d(part.any(axis=-1).mean(axis=1), window) for part in (bone, cells, cells[..., -2:])
-    )
-    is_canal = (solid > 0.25) & (near > 0.38) & (far > 0.23) & (terms[:, RADIUS] < WIDEST_CANAL_MM / 2)
-    return ndimage.grey_opening(is_canal, window // 2 | 1)
-
-
-def find_calcium(scan: Scan, planes: Planes, terms: Array, look: Appearance, rows: Array) -> Scan:
-    """A mask of the dense spots that lie in the wall of these sections. What reaches far beyond it is bone."""
-    centres = planes.to_ras(terms[:, CENTRE])
-    reach = _outer_radii(planes, terms)[rows] + PLAQUE_REACH_MM
-    if not len(reach):
-        return Scan(np.zeros((1, 1, 1), np.uint8), scan.crop_around(centres[0], 0).ijk_to_ras)
-    box = scan.crop_around(centres[rows], reach.max() + 3.0)
-    blood = float(np.percentile(look.blood[rows], 90))
-    threshold = blood + max(ABOVE_BLOOD, 5 * look.noise) * (blood - look.tissue)
-    spots, _ = ndimage.label(box.voxels > threshold)
-    mask = np.zeros(spots.shape, np.uint8)
-    sections, voxel = KDTree(centres[rows]), abs(np.linalg.det(scan.ijk_to_ras))
-    neighbourhood = np.ceil(2.5 * look.blur.in_slice / scan.spacing[::-1]).astype(int)
+def _spots(box: Scan, threshold: float, blur: float) -> list[Array]:
+    """The voxels of each spot, as points. Blur swells a dense spot; its own edge is at half its height."""
+    dense = box.voxels > threshold
+    if not dense.any():
+        return []
+    spots, voxel = ndimage.label(dense)[0], abs(np.linalg.det(box.ijk_to_ras))
+    neighbourhood = 2 * np.ceil(2.5 * blur / box.spacing[::-1]).astype(int) + 1
+    volumes, found = np.bincount(spots[dense]) * voxel, []
     for number, bounds in enumerate(ndimage.find_objects(spots), 1):
-        corner, size = np.array([(bound.start, bound.stop - bound.start) for bound in bounds]).T
-        if size.prod() * voxel < SPOT_VOLUMES_MM3[0]:
-            continue
-        inside = spots[bounds] == number
-        if np.count_nonzero(inside) * voxel > SPOT_VOLUMES_MM3[1]:
-            continue
-        kji = np.argwhere(inside) + corner
-        distances, nearest = sections.query(box.to_ras(kji[:: 1 + len(kji) // 100, ::-1]))
-        excess = distances - reach[nearest]
-        if excess.min() < -PLAQUE_REACH_MM / 2 and np.mean(excess < 0) > 0.9:
-            # Blur swells a dense spot; its own edge is at half its height.
-            values = np.where(inside, box.voxels[bounds], 0).astype(np.float32)
-            peaks = ndimage.maximum_filter(values, 2 * neighbourhood + 1)
-            mask[bounds] |= inside & (values >= (peaks + look.tissue) / 2)
-    (filled,) = ndimage.find_objects(mask) or [(slice(0, 1),) * 3]
-    matrix = box.ijk_to_ras.copy()
-    matrix[:3, 3] = box.to_ras([bound.start for bound in filled[::-1]])
-    return Scan(mask[filled].copy(), matrix)
+        if SPOT_VOLUMES_MM3[0] <= volumes[number] <= SPOT_VOLUMES_MM3[1]:
+            values = np.where(spots[bounds] == number, box.voxels[bounds], 0).astype(np.float32)
+            kept = values >= np.maximum((ndimage.maximum_filter(values, neighbourhood) + TISSUE_HU) / 2, threshold)
+            found.append(box.to_ras((np.argwhere(kept) + [bound.start for bound in bounds])[:, ::-1]))
+    return [points for points in found if len(points)]

@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import ndimage
 
 from ..errors import InputError
+from ..imaging.blending import blend_distances
+from ..imaging.levels import least_blood, levels_near, pooled_blood
+from ..imaging.smoothing import smooth
+from ..imaging.spokes import Levels
+from ..imaging.units import require_usable_units
+from ..imaging.voxels import Voxels, values_at, voxels_of
 from ..model import polyline
-from ..model.lumen import Lumen
+from ..model.arrays import Array
+from ..model.lumen import ANGLES, SPOKES, Lumen
 from ..model.scan import Scan
-from ..model.track import StopReason, Track
-from .appearance import Appearance, Blur
-from .outline import CENTRE, TERMS, Chain, Outlines
+from ..model.track import Track
+from .calcium import find_calcium
 from .planes import Planes
-from .refit import refit
-from .survey import Survey, survey
-from .view import View
-from .wall_fit import WallFit, diameter_errors, fit_walls
+from .sections import Sections, read_sections
 
-LEAST_WALL_SEEN = 0.4
+BLOOD_STRIDE = 6  # sections: the blood is read every 3 mm
+BLOOD_CHANGES_OVER_MM = {True: 25.0, False: 5.0}  # on CT; on MRA, where flow changes it
+CLEAR_BLOOD_ERROR = 0.02  # of the contrast, as in a wide, clean section
+CLEAR_ERROR_MM = 0.1  # of a diameter, likewise
+SMOOTHING_MM = 0.5  # of clear sections. Unclear ones follow their neighbours over a longer way
+UNSEEN_ERROR_MM, UNSEEN_ERROR_SHARE = 0.55, 0.12  # a diameter less sure than both was not measured
+LEAST_RADIUS_MM = 0.1
 
 
 def measure_lumen(scan: Scan, track: Track) -> Lumen:
@@ -26,38 +36,79 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
         raise InputError("A lumen's cross-sections need a 3D scan, and this one is a single slice.")
     if not scan.contains(track.points).any():
         raise InputError("The track lies outside the scan. Was it traced in another one?")
-    planes = Planes.along(track)
-    count, blur = len(planes.positions), Blur.usual(scan)
-    track_radii = np.maximum(np.interp(planes.positions, track.arc_length, track.radii), blur.in_slice)
-    chain = Chain.about(track_radii, planes.step)
-    expected = chain.expected
-    view, nowhere = View.around(scan, planes.origins), np.zeros(count, bool)
+    require_usable_units(scan)
+    voxels = voxels_of(scan, blend_distances(scan, track.points))
+    levels, planes = levels_near(scan, voxels, track.points), Planes.along(track)
+    radii, confidence = (np.interp(planes.positions, track.arc_length, each) for each in (track.radii, track.confidence))
+    blood = _blood_along(voxels, levels, planes, radii)
+    width = SMOOTHING_MM / planes.step
+    first = read_sections(voxels, levels, planes[::2], radii[::2], blood[::2])
+    rough = polyline.interpolate(planes.positions, planes.positions[::2], smooth(np.c_[first.centres, first.radii], _weights(first), width / 2, 2))
+    planes = planes.through(rough[:, :3])
+    found = read_sections(voxels, levels, planes, np.maximum(rough[:, 3], LEAST_RADIUS_MM), blood)
 
-    if found := survey(view, planes, expected):
-        planes, look, fit = refit(found, planes, fit_walls(found.view, planes, found.look, chain, found.terms))
-    else:  # the contours are then the track's circles, and none counts as measured
-        look = Appearance(np.zeros(count), 0.0, 0.0, blur)
-        found = Survey(view, look, expected, nowhere, nowhere, None)
-        fit = WallFit(expected, np.zeros((count, TERMS, TERMS)), np.zeros(count), np.zeros(count))
+    weights = _weights(found)
+    least = np.maximum(smooth(found.least_diameters, weights, width, 2), 2 * LEAST_RADIUS_MM)
+    centres = planes.origins + smooth(found.centres - planes.origins, weights, 2 * width, 2)
+    outlines = _outlines(smooth(found.harmonics.view(float), weights, 2 * width, 2).copy().view(complex), least)
+    errors = ndimage.gaussian_filter1d(found.diameter_errors, width, mode="nearest")
+    artefact, canal = (ndimage.gaussian_filter1d(each, 2 * width, mode="nearest") for each in (found.artefact, found.canal))
+    is_bright = values_at(voxels, centres) > levels.tissue
+    measured = (errors < np.maximum(UNSEEN_ERROR_MM, UNSEEN_ERROR_SHARE * least)) & is_bright & _was_scanned(scan, centres)
+    in_bone = (canal > 0.5) & levels.is_ct
+    blur = np.median(found.blur, axis=0)
+    nearest = np.searchsorted((track.arc_length[1:] + track.arc_length[:-1]) / 2, planes.positions)
     return Lumen(
         positions=planes.positions,
-        centres=planes.to_ras(fit.terms[:, CENTRE]),
+        centres=centres,
         axes=planes.axes,
-        radii=Outlines.of(fit.terms).radii,
-        diameter_errors=diameter_errors(fit, look.blur.in_slice, planes.step),
-        confidence=np.interp(planes.positions, track.arc_length, track.confidence),
-        measured=(fit.wall_seen >= LEAST_WALL_SEEN) & ~found.dimmed,
-        in_bone=found.in_bone,
-        blood=look.blood,
-        tissue=look.tissue,
-        blur=np.array([look.blur.in_slice, look.blur.across]),
-        calcium=found.calcium,
-        stop_reasons=(_stop_reason(view, track, 0), _stop_reason(view, track, -1)),
+        radii=outlines,
+        diameter_errors=errors,
+        confidence=confidence,
+        measured=measured,
+        in_bone=in_bone,
+        blood=blood,
+        tissue=levels.tissue,
+        blur=blur,
+        calcium=find_calcium(scan, centres, outlines.mean(axis=1), blood, blur[0], ~in_bone & (found.stent < 0.5)) if levels.is_ct else None,
+        stop_reasons=track.stop_reasons,
+        course=track.course and track.course.at(nearest),
+        artefact=artefact,
     )
 
 
-def _stop_reason(view: View, track: Track, end: int) -> StopReason:
-    """A lumen that fades where slices are missing is not occluded."""
-    reason, outward = track.stop_reasons[end], polyline.tangents(track.points)[end] * (1 if end else -1)
-    onward = track.points[end] + np.linspace(-1, 4, 11)[:, None] * outward
-    return StopReason.SCAN_GAP if reason is StopReason.LUMEN_ENDS and view.trust(onward).min() < 0.05 else reason
+def _weights(found: Sections) -> Array:
+    return np.minimum((CLEAR_ERROR_MM / found.diameter_errors) ** 2, 1.0) ** 0.5
+
+
+def _blood_along(voxels: Voxels, levels: Levels, planes: Planes, radii: Array) -> Array:
+    """A narrow lumen is dim and a calcified one bright, so the wide, clear sections speak for all."""
+    some, reach = planes[::BLOOD_STRIDE], BLOOD_CHANGES_OVER_MM[levels.is_ct] / (BLOOD_STRIDE * planes.step)
+    values = values_at(voxels, some.origins)
+    blood = np.full(len(values), pooled_blood(values, radii[::BLOOD_STRIDE] ** -2)) if levels.is_ct else ndimage.median_filter(values, 2 * round(reach) + 1, mode="nearest")
+    for _ in range(2):
+        blood = np.maximum(blood, least_blood(levels))
+        found = read_sections(voxels, levels, some, radii[::BLOOD_STRIDE], blood)
+        usual, weights = pooled_blood(found.blood, found.blood_errors), (CLEAR_BLOOD_ERROR / found.blood_errors) ** 2
+        if levels.is_ct:  # an outlier is calcium or a streak
+            weights /= 1 + ((found.blood - usual) / (3 * CLEAR_BLOOD_ERROR * (usual - levels.tissue))) ** 2
+        blood = smooth(found.blood, weights / weights.mean(), reach, 1)
+    return np.interp(planes.positions, some.positions, np.maximum(blood, least_blood(levels)))
+
+
+def _outlines(harmonics: Array, least_diameters: Array) -> Array:
+    """Radii at `ANGLES`. The model's contour is a mean of the likely ones, which is rounder than any of them, so it is
+    pressed along its shortest chord to the least diameter that the model gives."""
+    radii = np.maximum(np.fft.irfft(harmonics, SPOKES, norm="forward"), LEAST_RADIUS_MM)
+    chords = radii + np.roll(radii, SPOKES // 2, axis=1)
+    shortest = chords.min(axis=1, keepdims=True)
+    facing = np.cos(ANGLES - ANGLES[chords.argmin(axis=1), None]) ** 2
+    share = np.where(least_diameters[:, None] < shortest, facing, 1.0)
+    return np.asarray(radii * (1 + share * (least_diameters[:, None] / shortest - 1)))
+
+
+def _was_scanned(scan: Scan, points: Array) -> Array:
+    slices, inside = scan.to_ijk(points)[:, 2], scan.contains(points)
+    for first, after in scan.gaps:
+        inside &= (slices <= first - 1) | (slices >= after)
+    return inside

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import InputError
 from .arrays import Array
+from .course import Course
 from .scan import Scan
 from .track import DOUBTFUL_BELOW, StopReason
 
@@ -55,6 +56,8 @@ class Lumen:
     blur: Array  # the scan's Gaussian sigma in its slices and across them, mm
     calcium: Scan | None  # a mask on the scan's grid, cropped; None unless the scan is a CT
     stop_reasons: tuple[StopReason, StopReason]
+    course: Course | None = None
+    artefact: Array | None = None  # (n,) the probability that streaks, motion or missing slices spoil the section
 
     @classmethod
     def empty(cls) -> Lumen:

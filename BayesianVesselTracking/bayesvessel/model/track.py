@@ -12,6 +12,7 @@ import numpy as np
 from ..errors import InputError
 from . import polyline
 from .arrays import Array, as_points
+from .course import Course
 from .scan import Scan
 
 POINT_SPACING_MM = 0.5
@@ -26,6 +27,7 @@ class StopReason(str, Enum):
     LUMEN_ENDS = "lumen ends"
     TOO_SMALL = "too small"
     JOINED_LARGER_VESSEL = "joined a larger vessel"
+    JUNCTION = "reached a junction"
     LOST = "lost"
     REACHED_END_POINT = "reached the end point"
     LENGTH_LIMIT = "length limit"
@@ -53,6 +55,7 @@ class Track:
     alternatives: tuple[Alternative, ...] = ()  # the likeliest first
     settings: dict[str, Any] = field(default_factory=dict)  # TrackSettings.to_dict() of the run
     visited: Scan | None = None  # the paper's 1 - M, kept by the paper's preset until the track is edited
+    course: Course | None = None  # None until it has been named
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "points", as_points(self.points, "A track"))
@@ -106,7 +109,7 @@ class Track:
         shorter = Track(
             self.points[kept], self.radii[kept], self.confidence[kept], (first, last), self.seed, (), self.settings
         )
-        return shorter.with_branches_of(self)
+        return replace(shorter, course=self.course and self.course.trimmed(kept)).with_branches_of(self)
 
     def reversed(self) -> Track:
         return replace(
@@ -115,6 +118,7 @@ class Track:
             radii=self.radii[::-1],
             confidence=self.confidence[::-1],
             stop_reasons=self.stop_reasons[::-1],
+            course=self.course and self.course.reversed(),
             alternatives=tuple(replace(other, track=other.track.reversed()) for other in self.alternatives),
         )
 

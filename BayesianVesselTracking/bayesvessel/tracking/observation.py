@@ -18,8 +18,10 @@ from ..model.arrays import Array
 _RINGS = (0.0, 0.25, 0.5, 0.8, 1.1, 1.5, 2.1, 3.0)
 STENCIL = stencil_of(dict.fromkeys((-2.2, -1.0, 0.0, 0.6, 1.2, 2.0, 3.0, 4.4), _RINGS), least_scale=1.3)
 STEP = 0.6  # of the scale: how far ahead the next centre is predicted
-EXIT_REACH = 1.6  # of the scale: the sphere on which the ways out of a pose are predicted
-EXIT_RINGS = np.radians([12.0, 36, 62, 90, 118, 144, 168])  # from straight on to straight back
+# The model also looks for arteries on a sphere about the pose, in a cell for each spoke and ring.
+CELL_REACH = 1.8  # of the scale
+CELL_RINGS = np.radians([16.0, 40, 65, 90, 115, 142])  # from straight on
+CELL_WIDTH = 0.5  # of the scale: an artery this near a cell's middle is in it
 
 
 class Output(IntEnum):
@@ -40,10 +42,20 @@ class Output(IntEnum):
     DEAD_END = 12  # log odds that the lumen ends just ahead
     CANAL = 13  # that it lies in bone
     ARTEFACT = 14  # that streaks, motion or missing slices spoil it
-    EXITS = 15  # then for each ring: log odds of a way out, its radius, and its place in the cell by two angles
+    CELLS = 15  # then a `Cell` for each ring
 
 
-OUTPUTS = Output.EXITS + 4 * len(EXIT_RINGS)
+class Cell(IntEnum):
+    """Vectors are along the spoke, round the ring and along the heading."""
+
+    ARTERY = 0  # log odds
+    RADIUS = 1
+    SHIFT = 2  # from the cell's middle
+    TANGENT = 5  # pointing away from the pose
+    COLUMNS = 8
+
+
+OUTPUTS = Output.CELLS + Cell.COLUMNS * len(CELL_RINGS)
 
 # What the model makes of one pose. Errors are mean absolute errors, and the rest that is no length is a probability.
 OBSERVATION = np.dtype(
@@ -78,11 +90,11 @@ def _direction(outputs: Array, column: int, axis: Vector) -> Vector:
 
 @kernel
 def observe(observer: Observer, point: Vector, axis: Vector, radius: float, blood: float, seen: Any) -> Array:
-    """Fill in the record `seen`, and return the network's outputs, which hold the ways out."""
+    """Fill in the record `seen`, and return the network's outputs, which hold the arteries nearby."""
     features = np.empty((SPOKES, FEATURES), np.float32)
     read_spokes(observer.voxels, observer.levels, observer.stencil, point, axis, radius, blood, features)
     outputs, scale = evaluate(observer.network, features), scale_of(observer.stencil, radius)
-    numbers = np.empty(Output.EXITS.value)
+    numbers = np.empty(Output.CELLS.value)
     for column in range(len(numbers)):
         numbers[column] = number_at(outputs, column)
     (right, up), (u, v) = vector_at(outputs, Output.SHIFT.value), plane_axes(axis)

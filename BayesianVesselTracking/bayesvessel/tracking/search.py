@@ -165,7 +165,8 @@ def _grow(observer: Observer, rules: Rules, found: Hypotheses, proposals: Array,
             state.length = states[parent].length + _distance(centre, _vector(seen[parent].centre))
             if likelihood < WEAK_STEP and pose.origin == ONWARD and states[parent].score > 0:
                 start, ahead = _vector(seen[parent].centre), _vector(seen[parent].tangent)
-                for factor, steps in RETRIES[: rules.retries]:
+                for retry in range(min(rules.retries, len(RETRIES))):
+                    factor, steps = RETRIES[retry]
                     reach = STEP * scale_of(observer.stencil, pose.radius)
                     again = along(start, ahead, (1 + steps) * reach) if steps else point
                     _propose(queue, proposals, states[parent], parent, np.int64(RETRY), again, ahead, factor * pose.radius, BRANCHING)

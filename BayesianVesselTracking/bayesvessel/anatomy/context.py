@@ -1,0 +1,79 @@
+"""What the anatomical model sees of a graph: pieces of a few millimetres, each with what lies before and beyond it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..imaging.kernels import kernel
+from ..model.arrays import Array
+from ..tracking.graph import Graph
+
+PIECE_MM = 4.0
+REACHES = (1, 2, 4, 8, 16, 32)  # in pieces: how far along the vessel the layers look
+LOOK_AHEAD_MM = 45.0  # the scale over which a branch's size decides whether it is the main one
+STRAIGHT_ON = 0.55  # the share of that size which a branch keeps at a right angle
+
+
+class Context(NamedTuple):
+    """Rows are directed pieces, and piece `p ^ 1` is piece `p` backwards."""
+
+    features: Array
+    ahead: Array  # (len(REACHES), pieces): the piece that far along the main way, or the last one on it
+    beside: Array  # the best other branch at each piece's head, or -1
+    piece_of: Array  # for each edge of the graph
+
+
+def main_ways(graph: Graph, radii: Array, lengths: Array) -> tuple[Array, Array]:
+    """For each edge, the one that continues it as the wider, longer, straighter vessel; and the next best. -1 is none."""
+    factors = np.exp(-lengths / LOOK_AHEAD_MM)[:, None] * np.interp(graph.turns, (-0.8, 0, 0.8), (0.1, STRAIGHT_ON, 1))
+    at_forks = np.where(graph.degrees[graph.heads, None] > 2, factors, np.exp(-lengths / LOOK_AHEAD_MM)[:, None])
+    sizes, onward = graph.best_ahead(lengths * radii**2, at_forks)
+    others = np.where((graph.following >= 0) & (graph.following != onward[:, None]), sizes[graph.following], 0)
+    return onward, np.where(others.any(axis=1), graph.following[np.arange(len(others)), others.argmax(axis=1)], -1)
+
+
+def context_of(graph: Graph, at_border: Array) -> Context:
+    """`at_border` tells for each node whether the scan ends there."""
+    piece_of, pairs = _pieces(graph.heads, graph.following, graph.degrees, graph.lengths)
+    pieces = Graph.of(graph.nodes, graph.scores, pairs)
+    lengths = np.bincount(piece_of, graph.lengths)
+
+    def mean(values: Array) -> Array:
+        return np.bincount(piece_of, graph.lengths * (values[graph.heads] + values[graph.tails]) / 2) / lengths
+
+    radii = mean(graph.nodes["radius"])
+    onward, beside = main_ways(pieces, radii, lengths)
+    own = np.arange(len(onward))
+    ahead = [np.where(onward < 0, own, onward)]
+    for _ in REACHES[1:]:
+        ahead.append(ahead[-1][ahead[-1]])
+    tips, degrees = graph.points[pieces.heads], graph.degrees[pieces.heads]
+    forward = [degrees == 1, degrees > 2, at_border[pieces.heads] & (degrees == 1)]
+    for reach, far in zip(REACHES, ahead, strict=True):
+        way = tips[far] - graph.points[pieces.tails]
+        forward += [*(way.T * 1.5 / (PIECE_MM * (reach + 1) ** 0.85)), onward[far] < 0, np.log(radii[far] / radii)]
+    looks = np.array(forward, np.float32).T
+    own_features = [lengths / PIECE_MM - 1, 2 * np.log(radii / 1.5), mean(graph.nodes["canal"]), mean(graph.nodes["vein"])]
+    features = np.c_[np.array(own_features).T, 1.5 * pieces.headings, looks, looks[own ^ 1]].astype(np.float32)
+    return Context(features, np.array(ahead), beside, piece_of)
+
+
+@kernel
+def _pieces(heads: Array, following: Array, degrees: Array, lengths: Array) -> tuple[Array, Array]:
+    """The piece of each edge, and the first and last node of each pair of pieces. No piece spans a fork."""
+    piece_of, pairs, count = np.full(len(heads), -1), np.empty((len(heads) // 2, 2), np.int64), 0
+    for place in range(2 * len(heads)):
+        edge = place % len(heads)
+        if place < len(heads) and degrees[heads[edge ^ 1]] == 2:  # rings without any fork come last
+            continue
+        length = 0.0
+        while edge >= 0 and piece_of[edge] < 0:
+            if length == 0:
+                pairs[count, 0] = heads[edge ^ 1]
+                count += 1
+            piece_of[edge], piece_of[edge ^ 1], pairs[count - 1, 1] = 2 * count - 2, 2 * count - 1, heads[edge]
+            length = length + lengths[edge] if length + 1.5 * lengths[edge] < PIECE_MM else 0.0
+            edge = max(following[edge, 0], following[edge, 1]) if degrees[heads[edge]] == 2 else -1
+    return piece_of, pairs[:count]

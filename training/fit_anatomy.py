@@ -1,0 +1,78 @@
+"""Fitting the anatomical model to simulated graphs."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits as logistic_loss
+from torch.nn.functional import cross_entropy, embedding, pad
+
+from bayesvessel.anatomy.labels import DOWNSTREAM, LAYER_REACHES, RIGHT, taps_of
+from bayesvessel.model.arrays import Array
+from bayesvessel.model.course import Part
+
+from .graphs import Example, random_example, random_tree
+from .networks import fit, matrix_of
+
+WIDTH, TAPS = 64, 5
+VIEWS_PER_PERSON, FOREIGN_PER_PERSON = 8, 3
+PIECES_PER_STEP = 3500
+
+
+class AnatomyNetwork(nn.Module):
+    """What `bayesvessel.anatomy.labels.label` computes."""
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.first, self.last = nn.Linear(features, WIDTH), nn.Linear(WIDTH, RIGHT + 1)
+        self.layers = nn.ModuleList(nn.Linear(TAPS * WIDTH, WIDTH) for _ in LAYER_REACHES)
+        self.last.weight.data *= 0.1
+
+    def forward(self, features: Tensor, taps: Tensor) -> Tensor:
+        state = torch.relu(self.first(features))
+        for layer, rows in zip(self.layers, taps, strict=True):
+            state = state + torch.relu(layer(embedding(rows, pad(state, (0, 0, 0, 1))).flatten(1)))
+        return self.last(state).float()
+
+
+def make_examples(seed: int, people: range) -> list[Example]:
+    examples = []
+    for person in people:
+        random = np.random.default_rng([seed, person, 2])
+        trees = [random_tree(random)] * VIEWS_PER_PERSON + [None] * FOREIGN_PER_PERSON
+        examples += [example for tree in trees if (example := random_example(tree, random))]
+    return examples
+
+
+def _batch(examples: list[Example], random: np.random.Generator) -> list[Tensor]:
+    chosen, count = [], 0
+    while count < PIECES_PER_STEP:
+        chosen.append(examples[random.integers(len(examples))])
+        count += len(chosen[-1].parts)
+    sizes = [len(example.parts) for example in chosen]
+    taps = [taps_of(example.context) for example in chosen]
+    taps = [np.where(rows == size, count, rows + end - size) for rows, size, end in zip(taps, sizes, np.cumsum(sizes), strict=True)]
+    columns = ([one.context.features for one in chosen], *zip(*(one[1:] for one in chosen), strict=True))
+    return [torch.from_numpy(values) for values in (np.concatenate(taps, axis=1), *map(np.concatenate, columns))]
+
+
+def fit_anatomy(examples: list[Example], steps: int, seed: int, network: AnatomyNetwork | None = None) -> dict[str, Array]:
+    network, random = network or AnatomyNetwork(examples[0].context.features.shape[1]), np.random.default_rng(seed)
+
+    def losses() -> dict[str, Tensor]:
+        taps, features, parts, downstream, side = _batch(examples, random)
+        with torch.autocast("cpu", torch.bfloat16):
+            outputs = network(features, taps)
+        both, difference = outputs[::2] + outputs[1::2], outputs[::2] - outputs[1::2]
+        parts, downstream, side = parts[::2], downstream[::2].float(), side[::2].float()
+        flow = logistic_loss(difference[:, DOWNSTREAM], downstream, reduction="none")
+        return {
+            "part": cross_entropy(both[:, :DOWNSTREAM], parts),
+            "flow": 0.5 * (flow * (parts != Part.VEIN)).mean(),
+            "side": 0.3 * (logistic_loss(both[:, RIGHT], (side + 1) / 2, reduction="none") * side.abs()).mean(),
+        }
+
+    fit(network, losses, steps, 3e-3)
+    layers = np.stack([matrix_of(layer) for layer in network.layers])
+    return {"first": matrix_of(network.first), "layers": layers, "last": matrix_of(network.last)}
