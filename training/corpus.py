@@ -14,7 +14,7 @@ from .scanner import acquire
 from .scenes import random_scene
 
 SCENES_PER_SHARD = 100
-PER_SCENE = {"on": 560, "off": 330, "sections": 380}
+PER_SCENE = {"on": 480, "off": 420, "sections": 380}
 
 
 def write_shard(folder: Path, seed: int, number: int, network: Network | None) -> None:

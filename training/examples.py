@@ -44,7 +44,9 @@ class Sampler:
         stands_out = peaks > np.maximum(2.5 * self.acquisition.noise, 0.2 * contrast)
         self.is_visible = truth.is_open & (stands_out | (truth.is_diseased & (peaks > 0.06 * contrast)))
         self.is_visible &= truth.blood > scene.tissue + 0.3 * contrast
-        own_rows = (np.flatnonzero(truth.is_open & (truth.tube == number)) for number in np.unique(truth.tube[truth.is_open]))
+        own_rows = (
+            np.flatnonzero(truth.is_open & (truth.tube == number)) for number in np.unique(truth.tube[truth.is_open])
+        )
         self.trees = [(rows, KDTree(truth.centres[rows])) for rows in own_rows]
 
     def rows(self, weights: Array, count: int) -> Array:
@@ -68,24 +70,32 @@ class Sampler:
         harm = np.sqrt((values_at(voxels_of(self.acquisition.harm), points) ** 2).mean(axis=1))
         return np.asarray(harm > SPOILT_FROM * (self.scene.blood - self.scene.tissue))
 
+    def _missed(self, poses: Array) -> Array:
+        """The poses as a search would propose them: most nearly right, and some far off."""
+        (points, axes, radii, blood), count, random = _split(poses), len(poses), self.random
+        care = np.where(random.random((count, 1)) < 0.3, 0.4, 1.0)
+        guessed = radii * np.exp(care * self.spread(count, (0.15, 0.55), (0.72, 0.28)))[:, 0]
+        scales = np.hypot(guessed, observation.STENCIL.least_scale)
+        miss = np.cross(care * self.spread(count, (0.13, 0.4), (0.6, 0.4), 3), axes) * scales[:, None]
+        miss *= np.minimum(1, (radii + 0.5) * random.uniform(0.6, 1, count) / np.linalg.norm(miss, axis=1))[:, None]
+        tilt = care * self.spread(count, (0.17, 0.4, 3.0), (0.62, 0.28, 0.1), 3)
+        errors = (0.07, 0.2, 0.45) if self.scene.is_ct else (0.15, 0.3, 0.45)
+        level = self.assumed(blood, (care * self.spread(count, errors, (0.55, 0.33, 0.12)))[:, 0])
+        return np.c_[points + miss, unit(axes + tilt), guessed, level]
+
     def on_vessels(self, count: int) -> Examples:
         truth, random, stencil = self.truth, self.random, observation.STENCIL
         near_junction = 1 + 3.0 * (truth.overlap > 0) * ~truth.is_vein
         near_junction[truth.owner[(truth.overlap > 0) & ~truth.is_vein]] = 3
         near_end = 1 + 2 * (truth.open_mm.min(axis=1) < 3) * truth.is_diseased
-        drawn = self.rows(truth.importance * near_junction * near_end * self.is_visible / np.hypot(truth.radii, 2.5), count)
+        drawn = self.rows(
+            truth.importance * near_junction * near_end * self.is_visible / np.hypot(truth.radii, 2.5), count
+        )
         count, rows = len(drawn), truth.owner[drawn]
         way = random.choice([-1.0, 1.0], count)
-        tilt = self.spread(count, (0.17, 0.4, 3.0), (0.62, 0.28, 0.1), 3)
-        axes = unit(way[:, None] * truth.tangents[drawn] + tilt)
-        radii = truth.radii[drawn] * np.exp(self.spread(count, (0.15, 0.55), (0.72, 0.28))[:, 0])
+        exact = np.c_[truth.centres[drawn], way[:, None] * truth.tangents[drawn], truth.radii[drawn], truth.blood[rows]]
+        points, axes, radii, blood = _split(self._missed(exact))
         scales = np.hypot(radii, stencil.least_scale)
-        miss = np.cross(self.spread(count, (0.13, 0.4), (0.6, 0.4), 3), truth.tangents[drawn]) * scales[:, None]
-        distance = np.linalg.norm(miss, axis=1, keepdims=True)
-        farthest = truth.radii[drawn, None] + 0.5
-        points = truth.centres[drawn] + miss * np.minimum(1, farthest * random.uniform(0.6, 1, (count, 1)) / distance)
-        errors = (0.07, 0.2, 0.45) if self.scene.is_ct else (0.15, 0.3, 0.45)
-        blood = self.assumed(truth.blood[rows], self.spread(count, errors, (0.55, 0.33, 0.12))[:, 0])
         features, across = self.read(stencil, points, axes, radii, blood)
 
         frames = np.concatenate([across, axes[:, None]], axis=1)
@@ -93,7 +103,9 @@ class Sampler:
         own_scales = np.hypot(truth.radii[rows], stencil.least_scale)
         ahead, step = truth.open_mm[rows, (way > 0).astype(int)], observation.STEP * own_scales
         goes_on = (ahead > step) & (truth.along[rows] + way * step > 0)
-        onward = np.where(goes_on[:, None], truth.moved(rows, way * step) - truth.centres[rows], way[:, None] * truth.tangents[rows])
+        onward = np.where(
+            goes_on[:, None], truth.moved(rows, way * step) - truth.centres[rows], way[:, None] * truth.tangents[rows]
+        )
         return {
             "features": features,
             "kind": np.where(truth.is_vein[rows], VEIN, ARTERY),
@@ -118,12 +130,19 @@ class Sampler:
         own_axes = np.stack([outward, around, np.broadcast_to(frames[:, None, 2], outward.shape)], axis=2)
         ways = np.c_[np.sin(rings), 0 * rings, np.cos(rings)]
         middles = points[:, None, None] + observation.CELL_REACH * scales[:, None, None, None] * (ways @ own_axes)
-        distances, nearest = KDTree(truth.centres[rows]).query(middles, eps=0.05, distance_upper_bound=0.8 * scales.max(initial=1))
+        distances, nearest = KDTree(truth.centres[rows]).query(
+            middles, eps=0.05, distance_upper_bound=0.8 * scales.max(initial=1)
+        )
         n, spoke, ring = near = np.nonzero(distances < 0.8 * scales[:, None, None])
         found, axes = rows[nearest[near]], own_axes[n, spoke]
-        shifts, tangents = _within(axes, truth.centres[found] - middles[near]) / scales[n, None], _within(axes, truth.tangents[found])
+        shifts, tangents = (
+            _within(axes, truth.centres[found] - middles[near]) / scales[n, None],
+            _within(axes, truth.tangents[found]),
+        )
         tangents *= np.sign((tangents * (observation.CELL_REACH * ways[ring] + shifts)).sum(axis=1, keepdims=True))
-        cells[near] = np.c_[distances[near] / scales[n], np.log(truth.radii[found] / scales[n]).clip(max=1.0), shifts, tangents]
+        cells[near] = np.c_[
+            distances[near] / scales[n], np.log(truth.radii[found] / scales[n]).clip(max=1.0), shifts, tangents
+        ]
         return cells
 
     def off_vessels(self, count: int, network: Network | None) -> Examples:
@@ -144,14 +163,17 @@ class Sampler:
         rows = np.r_[beside, in_clot]
         axes = unit(random.normal(size=points.shape))
         follows = np.flatnonzero(random.random(len(rows)) < 0.65)
-        axes[follows] = unit(0.3 * axes[follows] + truth.tangents[rows[follows]] * random.choice([-1, 1], (len(follows), 1)))
+        axes[follows] = unit(
+            0.3 * axes[follows] + truth.tangents[rows[follows]] * random.choice([-1, 1], (len(follows), 1))
+        )
         radii = np.exp(random.uniform(np.log(0.4), np.log(13 * scene.canvas.step), len(points)))
         values = values_at(self.voxels, points)
-        from_click = (random.random(len(points)) < 0.25) & (values > scene.tissue + 70) & (values < 900)
+        from_click = (random.random(len(points)) < 0.25) & (values > scene.tissue + 70) & (values < 700)
         blood = self.assumed(np.where(from_click, values, scene.blood), random.normal(0, 0.12, len(points)))
         poses = np.c_[points, axes, radii, blood]
-        poses = poses[self._is_astray(poses)]
-        lures = np.empty((0, 8)) if network is None else self._lures(poses, network)[: 2 * count // 3]
+        astray = self._is_astray(poses)
+        lures = poses[:0] if network is None else self._lures(poses[astray & ~from_click], network)[: count // 2]
+        poses = poses[astray]
         poses = np.r_[lures, random.permutation(poses)][:count]
         kji = np.rint((poses[:, 2::-1] - scene.canvas.origin[0]) / scene.canvas.step).astype(int)
         unblurred = scene.canvas.values[tuple(kji.clip(0, len(scene.canvas.values) - 1).T)]
@@ -181,16 +203,19 @@ class Sampler:
             points = seen["centre"] + (round_ > 0) * step[:, None] * seen["onward"]
             poses = np.c_[points, seen["onward"], seen["radius"], poses[best, 7]]
             poses = poses[self._is_astray(poses)]
-        return self.random.permutation(np.concatenate(lures))
+        # Missed as the true poses are, or a well-centred pose would itself be a sign of a look-alike.
+        found = self._missed(self.random.permutation(np.concatenate(lures)))
+        return found[self._is_astray(found)]
 
     def sections(self, count: int) -> Examples:
         truth, random, stencil = self.truth, self.random, sections.STENCIL
-        weights = truth.importance**1.3 * truth.is_open * ~truth.is_vein * (truth.overlap < 0.55) / np.hypot(truth.radii, 3)
-        rows = self.rows(weights * (truth.open_mm.min(axis=1) > 0.5 * truth.radii), count)
+        weights = truth.importance**1.3 * ~truth.is_vein * (truth.overlap < 0.55) / np.hypot(truth.radii, 3)
+        rows = self.rows(weights * np.where(truth.is_open, truth.open_mm.min(axis=1) > 0.5 * truth.radii, 0.15), count)
         count = len(rows)
         course = unit(truth.axes[rows, 2] + truth.tangents[rows] * random.uniform(0, 1, (count, 1)))
         axes = unit(course * random.choice([-1, 1], (count, 1)) + self.spread(count, (0.07, 0.2), (0.7, 0.3), 3))
-        radii = truth.radii[rows] * np.exp(self.spread(count, (0.1, 0.3), (0.7, 0.3))[:, 0])
+        radii = np.where(truth.is_open[rows], truth.radii[rows], random.uniform(0.2, 2.5, count))  # a clot has no lumen
+        radii *= np.exp(self.spread(count, (0.1, 0.3), (0.7, 0.3))[:, 0])
         scales = np.hypot(radii, stencil.least_scale)
         miss = np.cross(self.spread(count, (0.07, 0.22), (0.7, 0.3), 3), truth.axes[rows, 2]) * scales[:, None]
         errors = (0.035, 0.1) if self.scene.is_ct else (0.1, 0.2)

@@ -16,7 +16,7 @@ from .graphs import Example, random_example, random_tree
 from .networks import fit, matrix_of
 
 WIDTH, TAPS = 64, 5
-VIEWS_PER_PERSON, FOREIGN_PER_PERSON = 8, 3
+VIEWS_PER_PERSON, FOREIGN_PER_PERSON = 10, 3
 PIECES_PER_STEP = 3500
 
 
@@ -52,23 +52,34 @@ def _batch(examples: list[Example], random: np.random.Generator) -> list[Tensor]
         count += len(chosen[-1].parts)
     sizes = [len(example.parts) for example in chosen]
     taps = [taps_of(example.context) for example in chosen]
-    taps = [np.where(rows == size, count, rows + end - size) for rows, size, end in zip(taps, sizes, np.cumsum(sizes), strict=True)]
+    taps = [
+        np.where(rows == size, count, rows + end - size)
+        for rows, size, end in zip(taps, sizes, np.cumsum(sizes), strict=True)
+    ]
     columns = ([one.context.features for one in chosen], *zip(*(one[1:] for one in chosen), strict=True))
-    return [torch.from_numpy(values) for values in (np.concatenate(taps, axis=1), *map(np.concatenate, columns))]
+    weights = np.repeat(np.maximum(sizes, 100) ** -0.5, sizes).astype(
+        np.float32
+    )  # a small crop matters as a whole scan does
+    return [
+        torch.from_numpy(values) for values in (np.concatenate(taps, axis=1), *map(np.concatenate, columns), weights)
+    ]
 
 
-def fit_anatomy(examples: list[Example], steps: int, seed: int, network: AnatomyNetwork | None = None) -> dict[str, Array]:
+def fit_anatomy(
+    examples: list[Example], steps: int, seed: int, network: AnatomyNetwork | None = None
+) -> dict[str, Array]:
     network, random = network or AnatomyNetwork(examples[0].context.features.shape[1]), np.random.default_rng(seed)
 
     def losses() -> dict[str, Tensor]:
-        taps, features, parts, downstream, side = _batch(examples, random)
+        taps, features, parts, downstream, side, weights = _batch(examples, random)
         with torch.autocast("cpu", torch.bfloat16):
             outputs = network(features, taps)
         both, difference = outputs[::2] + outputs[1::2], outputs[::2] - outputs[1::2]
         parts, downstream, side = parts[::2], downstream[::2].float(), side[::2].float()
+        weights = weights[::2] * (1 + (parts >= Part.COMMON_CAROTID))
         flow = logistic_loss(difference[:, DOWNSTREAM], downstream, reduction="none")
         return {
-            "part": cross_entropy(both[:, :DOWNSTREAM], parts),
+            "part": (cross_entropy(both[:, :DOWNSTREAM], parts, reduction="none") * weights).sum() / weights.sum(),
             "flow": 0.5 * (flow * (parts != Part.VEIN)).mean(),
             "side": 0.3 * (logistic_loss(both[:, RIGHT], (side + 1) / 2, reduction="none") * side.abs()).mean(),
         }

@@ -53,7 +53,7 @@ def _cell_losses(outputs: Tensor, truth: Tensor) -> dict[str, Tensor]:
 
 
 def fit_observation(folder: Path, steps: int, network: SpokeNetwork | None = None) -> dict[str, Array]:
-    network = network or SpokeNetwork( OUTPUTS)
+    network = network or SpokeNetwork(OUTPUTS)
     draw_on, draw_off = _batches(folder, "on", ON), _batches(folder, "off", OFF)
 
     def losses() -> dict[str, Tensor]:
@@ -64,8 +64,15 @@ def fit_observation(folder: Path, steps: int, network: SpokeNetwork | None = Non
         outputs = outputs[:ON]
         numbers, vectors = outputs[:, :, : Pose.CELLS].mean(1), outputs[:, :, : Pose.CELLS].transpose(1, 2) @ HARMONIC
         shift = torch.cat([vectors[:, Pose.SHIFT], numbers[:, Pose.ADVANCE, None]], 1) - on["shift"]
-        miss, radius, blood = (shift**2).sum(1).add(1e-6).sqrt(), numbers[:, Pose.RADIUS] - on["radius"], numbers[:, Pose.BLOOD] - on["blood"]
-        errors = (laplace(error, numbers[:, column] - 2) for error, column in ((miss, Pose.CENTRE_ERROR), (radius, Pose.RADIUS_ERROR), (blood, Pose.BLOOD_ERROR)))
+        miss, radius, blood = (
+            (shift**2).sum(1).add(1e-6).sqrt(),
+            numbers[:, Pose.RADIUS] - on["radius"],
+            numbers[:, Pose.BLOOD] - on["blood"],
+        )
+        errors = (
+            laplace(error, numbers[:, column] - 2)
+            for error, column in ((miss, Pose.CENTRE_ERROR), (radius, Pose.RADIUS_ERROR), (blood, Pose.BLOOD_ERROR))
+        )
         return {
             "kind": 4 * kind_loss,
             "centre": 4 * robust(miss, 0.02).mean(),
@@ -74,7 +81,9 @@ def fit_observation(folder: Path, steps: int, network: SpokeNetwork | None = Non
             "radius": 3 * robust(radius, 0.02).mean(),
             "blood": 2 * robust(blood, 0.02).mean(),
             "errors": 0.1 * torch.stack(list(errors)).sum(0).mean(),
-            "flags": (logistic_loss(numbers[:, Pose.DEAD_END :], on["flags"], reduction="none") @ torch.tensor([2, 0.5, 0.5])).mean(),
+            "flags": (
+                logistic_loss(numbers[:, Pose.DEAD_END :], on["flags"], reduction="none") @ torch.tensor([2, 0.5, 0.5])
+            ).mean(),
             **_cell_losses(outputs, on["cells"]),
         }
 
@@ -83,14 +92,16 @@ def fit_observation(folder: Path, steps: int, network: SpokeNetwork | None = Non
 
 
 def fit_sections(folder: Path, steps: int, network: SpokeNetwork | None = None) -> dict[str, Array]:
-    network, draw = network or SpokeNetwork( len(Section)), _batches(folder, "sections", SECTIONS)
+    network, draw = network or SpokeNetwork(len(Section)), _batches(folder, "sections", SECTIONS)
 
     def losses() -> dict[str, Tensor]:
         batch = draw()
         outputs = _run(network, batch["features"])
         numbers = outputs.mean(1)
         least, blood = numbers[:, Section.LEAST_RADIUS] - batch["least"], numbers[:, Section.BLOOD] - batch["blood"]
-        errors = laplace(least, numbers[:, Section.LEAST_RADIUS_ERROR] - 3) + 0.3 * laplace(blood, numbers[:, Section.BLOOD_ERROR] - 3)
+        errors = laplace(least, numbers[:, Section.LEAST_RADIUS_ERROR] - 3) + 0.3 * laplace(
+            blood, numbers[:, Section.BLOOD_ERROR] - 3
+        )
         flags = numbers[:, np.array([Section.ARTEFACT, Section.CANAL, Section.STENT])]
         return {
             "wall": 8 * robust(outputs[:, :, Section.WALL] - batch["wall"], 0.01).mean(),

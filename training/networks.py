@@ -45,7 +45,9 @@ class SpokeNetwork(nn.Module):
 
 def matrix_of(layer: nn.Module) -> Array:
     """Inputs by outputs, with any bias as the last row."""
-    return torch.cat([part.detach().T if part.ndim == 2 else part.detach()[None] for part in layer.parameters()]).numpy()
+    return torch.cat(
+        [part.detach().T if part.ndim == 2 else part.detach()[None] for part in layer.parameters()]
+    ).numpy()
 
 
 def save_weights(path: Path, arrays: dict[str, Array]) -> None:
@@ -70,7 +72,10 @@ def fit(network: nn.Module, losses: Callable[[], dict[str, Tensor]], steps: int,
         torch.optim.Muon(hidden, rate, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(others, rate / 2, betas=(0.9, 0.98), weight_decay=0.0),
     ]
-    schedules = [torch.optim.lr_scheduler.LambdaLR(one, lambda n: min((n + 1) / 100, 1, 1.3 * (1 - n / steps))) for one in optimizers]
+    schedules = [
+        torch.optim.lr_scheduler.LambdaLR(one, lambda n: min((n + 1) / 100, 1, 1.3 * (1 - n / steps)))
+        for one in optimizers
+    ]
     means: dict[str, float] = {}
     start, every = time.perf_counter(), max(steps // 12, 1)
     for step in range(1, steps + 1):
@@ -83,5 +88,9 @@ def fit(network: nn.Module, losses: Callable[[], dict[str, Tensor]], steps: int,
             schedule.step()
         means = {name: means.get(name, 0.0) + loss.item() / every for name, loss in parts.items()}
         if step % every == 0:
-            print(f"{step}/{steps}, {time.perf_counter() - start:.0f} s:", *(f"{k} {v:.3f}" for k, v in means.items()), flush=True)
+            print(
+                f"{step}/{steps}, {time.perf_counter() - start:.0f} s:",
+                *(f"{k} {v:.3f}" for k, v in means.items()),
+                flush=True,
+            )
             means = {}

@@ -27,7 +27,9 @@ class Acquisition:
 def acquire(scene: Scene, random: Generator) -> Acquisition:
     canvas, contrast = scene.canvas, scene.blood - scene.tissue
     pixel = max(_between(0.3, 0.75, random), canvas.step * random.uniform(0.75, 1.1))
-    thickness = max(random.choice([_between(0.4, 1.3, random), _between(1.2, 3.2, random), 5.0], p=(0.8, 0.185, 0.015)), pixel)
+    thickness = max(
+        random.choice([_between(0.4, 1.3, random), _between(1.2, 3.2, random), 5.0], p=(0.8, 0.185, 0.015)), pixel
+    )
     spacing = max(thickness * random.choice([1, 1, random.uniform(0.5, 1)]), 0.3)
     blur = _between(max(0.25, 0.55 * pixel), max(0.85, pixel), random)
     blur_across = max(thickness * random.uniform(0.33, 0.55), blur * random.uniform(0.7, 1.1))
@@ -44,8 +46,15 @@ def acquire(scene: Scene, random: Generator) -> Acquisition:
         if random.random() < 0.14:
             _move(image, zs, pixel, random)
         if not scene.is_ct and random.random() < 0.5:  # the seam between two slabs, or a loss of inflow
-            image *= 1 - random.uniform(0, 0.4) * np.exp(-(((zs - random.choice(zs)) / _between(1, 9, random)) ** 2))[:, None, None]
-    grain = [_gaussian(at, at, sigma) for at, sigma in ((zs, blur_across * random.uniform(0.1, 0.9)), (xs, blur * random.uniform(0.1, 1.2)))]
+            image *= (
+                1
+                - random.uniform(0, 0.4)
+                * np.exp(-(((zs - random.choice(zs)) / _between(1, 9, random)) ** 2))[:, None, None]
+            )
+    grain = [
+        _gaussian(at, at, sigma)
+        for at, sigma in ((zs, blur_across * random.uniform(0.1, 0.9)), (xs, blur * random.uniform(0.1, 1.2)))
+    ]
     streaky = _gaussian(xs, xs, _between(1, 5, random)) if random.random() < 0.12 else grain[1]  # from the shoulders
     noise = transformed(random.standard_normal(image.shape, np.float32), grain[0], grain[1], streaky)
     level = min(_between(5, 60, random), 0.25 * contrast) * (not scene.is_plain or random.random() < 0.6)
@@ -67,7 +76,9 @@ def acquire(scene: Scene, random: Generator) -> Acquisition:
             image *= ndimage.maximum_filter(image, 3) > scene.tissue + random.uniform(0.15, 0.35) * contrast
     matrix = np.diag([pixel, pixel, spacing, 1.0])
     matrix[:3, 3] = xs[0], xs[0], zs[0]
-    return Acquisition(Scan(image.astype(np.float32), matrix), Scan(harm, matrix), distances, (blur, blur_across), level)
+    return Acquisition(
+        Scan(image.astype(np.float32), matrix), Scan(harm, matrix), distances, (blur, blur_across), level
+    )
 
 
 def _between(low: float, high: float, random: Generator) -> float:
@@ -102,11 +113,16 @@ def _streak(image: Array, xs: Array, zs: Array, random: Generator) -> None:
 def _move(image: Array, zs: Array, pixel: float, random: Generator) -> None:
     """A swallow or a pulse doubles the neck for some slices. A flinch leaves a step."""
     at, half = random.uniform(zs[0], zs[-1]) * 0.7, _between(1.5, 8, random)
-    shift, ghost = random.normal(0, random.uniform(0.7, 2.8), 2) / pixel, random.choice([1.0, random.uniform(0.4, 0.9), random.uniform(0.4, 0.9)])
+    shift, ghost = (
+        random.normal(0, random.uniform(0.7, 2.8), 2) / pixel,
+        random.choice([1.0, random.uniform(0.4, 0.9), random.uniform(0.4, 0.9)]),
+    )
     wave = np.cos(np.clip((zs - at) / half, -1, 1) * np.pi / 2) ** random.uniform(0.3, 2)
     grid = np.arange(image.shape[1], dtype=float)
     for k in np.flatnonzero(abs(zs - at) < half):
-        down, across = (np.maximum(1 - abs(np.clip(grid - wave[k] * way, 0, grid[-1])[:, None] - grid), 0) for way in shift)
+        down, across = (
+            np.maximum(1 - abs(np.clip(grid - wave[k] * way, 0, grid[-1])[:, None] - grid), 0) for way in shift
+        )
         image[k] += ghost * (down @ image[k] @ across.T - image[k])
 
 

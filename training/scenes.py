@@ -127,7 +127,7 @@ def _tubes_of(vessels: list[Vessel], half: float, random: Generator) -> list[Tub
             chain += onward
         seen.update(chain)
         rows = np.concatenate([_marked(part, random)[bool(number) :] for number, part in enumerate(chain)])
-        near = np.flatnonzero((abs(rows[:, :3]).max(axis=1) < half + rows[:, 3] + 8))
+        near = np.flatnonzero(abs(rows[:, :3]).max(axis=1) < half + rows[:, 3] + 8)
         if len(near) < 8:
             continue
         rows = rows[near[0] : near[-1] + 1]
@@ -135,7 +135,9 @@ def _tubes_of(vessels: list[Vessel], half: float, random: Generator) -> list[Tub
         padded = np.pad(rows[:, :4], ((6, 6), (0, 0)), mode="reflect", reflect_type="odd")
         smooth = np.column_stack([np.convolve(column, kernel, "valid") for column in padded.T])
         importance = {VEIN: 0.3, BRANCH: 0.3}.get(vessel.kind, 1.0)
-        tube = Tube(smooth[:, :3], np.maximum(smooth[:, 3], 0.3), tube_of.get(vessel.parent), vessel.kind == VEIN, importance)
+        tube = Tube(
+            smooth[:, :3], np.maximum(smooth[:, 3], 0.3), tube_of.get(vessel.parent), vessel.kind == VEIN, importance
+        )
         tube.in_canal, tube.in_sinus = rows[:, 4] > 0, rows[:, 5] > 0
         tube_of |= dict.fromkeys(chain, tube)
     tubes = list(dict.fromkeys(tube_of.values()))
@@ -177,8 +179,12 @@ def _companions(tubes: list[Tube], half: float, random: Generator) -> list[Tube]
         for _ in range(random.poisson(0.5)):
             row = random.integers(len(artery.course))
             radius = max(artery.healthy[row] * random.uniform(0.2, 0.8), 0.45)
-            heading = polyline.unit(artery.beside(row, random.uniform(0, 7)) + random.normal(0, 1) * artery.axes[row, 2])
-            course = _wandering_course(artery.course[row], heading, random.uniform(0.4, 2) * half, 8 + 6 * radius, random)
+            heading = polyline.unit(
+                artery.beside(row, random.uniform(0, 7)) + random.normal(0, 1) * artery.axes[row, 2]
+            )
+            course = _wandering_course(
+                artery.course[row], heading, random.uniform(0.4, 2) * half, 8 + 6 * radius, random
+            )
             more.append(Tube(course, radius * np.linspace(1, random.uniform(0.6, 1), len(course)), artery, False, 0.4))
     return more
 

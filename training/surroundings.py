@@ -56,7 +56,9 @@ class Painter:
 
     def bone(self, air: bool = False) -> Lump:
         random = self.random
-        marrow = random.choice([random.uniform(80, 450), random.uniform(300, 750), random.uniform(700, 1500)], p=(0.4, 0.45, 0.15))
+        marrow = random.choice(
+            [random.uniform(80, 450), random.uniform(300, 750), random.uniform(700, 1500)], p=(0.4, 0.45, 0.15)
+        )
         grain = random.uniform(0.1, 0.55) * min(marrow, 600)
         air_above = random.uniform(0.2, 1.6) if air else np.inf
         cortex = random.uniform(0.3, 2.0), random.uniform(550, 1700)
@@ -71,10 +73,18 @@ class Painter:
             depth = (self.field(grain) + np.float32(random.normal(0, 0.5))) * np.float32(grain / 2.2)
             if number == 0 and random.random() < 0.7:
                 lining = random.choice([0, random.uniform(0.5, 3)])
-                values += region * (depth > 0) * (np.where(depth > lining, -980, random.uniform(40, 200)).astype(np.float32) - values)
-            half = np.exp(random.uniform(np.log(0.1), np.log(3)) + random.uniform(0, 0.6) * self.field(random.uniform(4, 15)))
+                values += (
+                    region
+                    * (depth > 0)
+                    * (np.where(depth > lining, -980, random.uniform(40, 200)).astype(np.float32) - values)
+                )
+            half = np.exp(
+                random.uniform(np.log(0.1), np.log(3)) + random.uniform(0, 0.6) * self.field(random.uniform(4, 15))
+            )
             bone = np.clip((half - abs(depth)) / step + 0.5, 0, 1) - np.clip((-half - abs(depth)) / step + 0.5, 0, 1)
-            diploe = np.clip((half - abs(depth) - random.uniform(0.7, 2)) / step, 0, 1) * np.float32(random.uniform(0.3, 0.8))
+            diploe = np.clip((half - abs(depth) - random.uniform(0.7, 2)) / step, 0, 1) * np.float32(
+                random.uniform(0.3, 0.8)
+            )
             values += region * bone * (np.float32(random.uniform(600, 1600)) * (1 - diploe) - values)
 
     def organs_and_bones(self, arteries: list[Tube]) -> None:
@@ -88,9 +98,9 @@ class Painter:
             elif kind < 0.52:  # a plate of the skull
                 lump, sizes = self.bone(), np.array([random.uniform(0.5, 4), *random.uniform(12, 40, 2)])
             elif kind < 0.66:  # a styloid process, the hyoid or a rib
-                lump = self.bone()._replace(roughness=random.uniform(0, 0.3))
-                sizes = np.array([*random.uniform(0.8, 3.5) * random.uniform(0.8, 1.3, 2), random.uniform(10, 45)])
-                lump = lump._replace(shell_value=max(lump.shell_value, 1.4 * self.blood))
+                lump = self.bone()._replace(roughness=random.uniform(0, 0.4), shell=random.uniform(0.8, 2))
+                sizes = np.array([*random.uniform(1.0, 3.5) * random.uniform(0.8, 1.3, 2), random.uniform(10, 45)])
+                lump = lump._replace(shell_value=max(lump.shell_value, 1.7 * self.blood))
             elif kind < 0.78:
                 lump = Lump(0, -950, -950, roughness=1.0)
             elif kind < 0.92:  # thyroid, glands, nodes and tumours
@@ -117,15 +127,22 @@ class Painter:
         canal, sinus = np.flatnonzero(tube.in_canal & seen), np.flatnonzero(tube.in_sinus & seen)
         is_carotid = bool(tube.healthy.max() > 2 and len(canal) > 30) or not tube.in_sinus[canal].any()
         if len(canal) and is_ct:
-            bone, bulk = self.bone(air=is_carotid and random.random() < 0.7), random.uniform(1.5, 7 if is_carotid else 3.5)
+            bone, bulk = (
+                self.bone(air=is_carotid and random.random() < 0.7),
+                random.uniform(1.5, 7 if is_carotid else 3.5),
+            )
             for row in canal[:: int(4 + bulk * 1.5)]:
                 sizes = (tube.healthy[row] + bulk) * random.uniform(0.8, 1.5, 3) * (1, 1, 0.6)
                 skin = bone.shell * random.choice([0, 1])
-                self.lump(tube.course[row] + random.normal(0, bulk / 3, 3), sizes, bone._replace(shell=skin), tube.axes[row])
+                self.lump(
+                    tube.course[row] + random.normal(0, bulk / 3, 3), sizes, bone._replace(shell=skin), tube.axes[row]
+                )
             lining = np.maximum(random.uniform(0.3, 2) + random.uniform(0, 0.6) * lobes(tube, 1, 10, random), 0)
             gap = random.choice([0.2, random.uniform(0.2, 0.9), random.uniform(0.5, 1.8)])
             bore = (tube.healthy + gap)[:, None] * np.exp(0.08 * lobes(tube, 2, 15, random))
-            paint_tube(self.canvas, tube.course, tube.axes, (bore + lining) * tube.in_canal[:, None], random.uniform(450, 1600))
+            paint_tube(
+                self.canvas, tube.course, tube.axes, (bore + lining) * tube.in_canal[:, None], random.uniform(450, 1600)
+            )
             filling = random.choice([60, (60 + self.venous) / 2])
             paint_tube(self.canvas, tube.course, tube.axes, bore * tube.in_canal[:, None], filling)
         if len(sinus):
@@ -135,7 +152,9 @@ class Painter:
                 self.lump(tube.course[row] - way * (size + 4), size + 2, Lump(random.uniform(0.5, 2), 800, -950))
                 self.lump(tube.course[row] - way * random.uniform(1.5, 4), size, self.bone())
             level = self.tissue + (self.venous - self.tissue) * random.uniform(0.6, 1.05)
-            pool = Lump(0, level, level, random.uniform(0.03, 0.3) * level, random.uniform(2, 5), random.uniform(0, 0.7))
+            pool = Lump(
+                0, level, level, random.uniform(0.03, 0.3) * level, random.uniform(2, 5), random.uniform(0, 0.7)
+            )
             for row in sinus[::5]:
                 self.lump(tube.course[row] + way * width * random.uniform(0.2, 0.8), tube.healthy[row] + width, pool)
 
@@ -145,16 +164,22 @@ class Painter:
         thickness = random.uniform(0.25, 0.95) ** 2 * min(tube.healthy.mean() / 2, 1.5) * (not is_plain)
         outer = tube.healthy + thickness + tube.diseased * random.uniform(0, 1.2) * (not is_plain)
         if not is_plain or tube.diseased.any():
-            enhancing = random.choice([0, random.uniform(0, 0.4)]) * (self.blood - value) * (tube.radii > 0.8 * tube.healthy)
+            enhancing = (
+                random.choice([0, random.uniform(0, 0.4)]) * (self.blood - value) * (tube.radii > 0.8 * tube.healthy)
+            )
             values = value + enhancing + 12 * wander(tube.along, 6, random) * tube.diseased
             paint_tube(self.canvas, tube.course, tube.axes, outer[:, None] * np.exp(0.5 * tube.shape), values)
         for shell in tube.shells:
             if shell.kind != "flap":
-                paint_tube(self.canvas, tube.course, tube.axes, shell.outer, shell.values if is_ct else 10.0, shell.inner)
+                paint_tube(
+                    self.canvas, tube.course, tube.axes, shell.outer, shell.values if is_ct else 10.0, shell.inner
+                )
         for row in np.flatnonzero(random.random(len(outer)) < (0.002 + 0.03 * tube.in_sinus) * is_ct * (not is_plain)):
             size, density = random.uniform(0.5, 1.6), random.uniform(550, 1700)
             centre = tube.course[row] + tube.beside(row, random.uniform(0, 7)) * (tube.healthy[row] + 0.4 * size)
-            self.lump(centre, np.array([size, size, size + random.uniform(0, 2.5)]), Lump(0, density, density), tube.axes[row])
+            self.lump(
+                centre, np.array([size, size, size + random.uniform(0, 2.5)]), Lump(0, density, density), tube.axes[row]
+            )
 
 
 def transformed(volume: Array, along_k: Array, along_j: Array, along_i: Array) -> Array:

@@ -42,7 +42,10 @@ class Truth:
         self.overlap = np.zeros(len(self.radii))  # the share of its width that lies in another artery
         arteries = self.is_open & ~self.is_vein
         for number in np.unique(self.tube[arteries]):
-            own, others = np.flatnonzero(arteries & (self.tube == number)), np.flatnonzero(self.is_open & (self.tube != number))
+            own, others = (
+                np.flatnonzero(arteries & (self.tube == number)),
+                np.flatnonzero(self.is_open & (self.tube != number)),
+            )
             others = others[~self.is_vein[others]]
             nearest = own[(gaps := KDTree(self.centres[own]).query(self.centres[others]))[1]]
             is_wider = self.radii[nearest] > self.radii[others]

@@ -1,5 +1,6 @@
 # The public names. A line here makes one, with its type, and it loads on first use.
 from . import edits as edits
+from .anatomy.tracing import track as track
 from .cohort.run import run_cohort as run_cohort
 from .cohort.saved import Cohort as Cohort
 from .cohort.saved import Entry as Entry
@@ -20,14 +21,16 @@ from .io.result import load_result as load_result
 from .io.result import save_result as save_result
 from .io.surfaces import write_surface as write_surface
 from .io.volumes import write_volume as write_volume
-from .lumen.measure import measure_lumen as measure_lumen
 from .lumen.segments import lumen_labels as lumen_labels
 from .measures.grading import grade_stenosis as grade_stenosis
 from .measures.shape import measure_shape as measure_shape
+from .model.artery import Arteries as Arteries
 from .model.artery import Artery as Artery
 from .model.branches import branch_table as branch_table
 from .model.caution import Caution as Caution
 from .model.caution import CautionKind as CautionKind
+from .model.course import Course as Course
+from .model.course import Part as Part
 from .model.forest import Forest as Forest
 from .model.lumen import Lumen as Lumen
 from .model.lumen import Section as Section
@@ -44,7 +47,9 @@ from .outputs import write_report as write_report
 from .phantom import Phantom as Phantom
 from .phantom import neck_phantom as neck_phantom
 from .phantom import tube_scan as tube_scan
+from .pipeline import find_arteries as find_arteries
 from .pipeline import measure_artery as measure_artery
+from .pipeline import measure_lumen as measure_lumen
 from .pipeline import measure_stenosis as measure_stenosis
 from .pipeline import trace_artery as trace_artery
 from .reformat import Frames as Frames
@@ -58,5 +63,4 @@ from .tracking.corrections import fit_curve as fit_curve
 from .tracking.probability import tube_labels as tube_labels
 from .tracking.probability import tube_probability as tube_probability
 from .tracking.settings import TrackSettings as TrackSettings
-from .tracking.tracker import track as track
 from .version import __version__ as __version__

@@ -1,3 +1,4 @@
+from .anatomy.tracing import warm_up as warm_up
 from .child.process import Child as Child
 from .child.process import Steps as Steps
 from .child.serving import WorkerError as WorkerError
@@ -38,4 +39,3 @@ from .reformat import Letters as Letters
 from .reformat import Source as Source
 from .reformat import display_window as display_window
 from .tracking.probability import TUBE_LABELS as TUBE_LABELS
-from .tracking.tracker import warm_up as warm_up

@@ -1,4 +1,4 @@
-"""From a scan to an `Artery`: track, then measure. The command line, cohorts and Slicer all call these.
+"""From a scan to an `Artery`: track, name, measure. The command line, cohorts and Slicer all call these.
 
 Slicer's own process imports this file and has no Numba, so each step is imported where it runs.
 """
@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
-from .model.artery import Artery
+from .model.artery import Arteries, Artery
+from .model.lumen import Lumen
 from .model.scan import Scan
 from .model.stenosis import AUTOMATIC, MarkerPositions, Stenosis
 from .model.track import Track
@@ -32,7 +33,7 @@ def trace_artery(
 ) -> Artery:
     """The vessel that holds `seed`, tracked as by `track`, and graded."""
     progress(0.0, "Loading the tracker (the first run compiles it)")
-    from .tracking.tracker import track
+    from .anatomy.tracing import track
 
     found = track(scan, seed, direction, via, end, settings, part(progress, 0.1, 0.6))
     progress(0.6, "Measuring the lumen")
@@ -44,11 +45,35 @@ def measure_artery(scan: Scan, track: Track, name: str = "vessel", markers: Mark
     return Artery(name, track, measure_stenosis(scan, track, *markers))
 
 
+def find_arteries(
+    scan: Scan, settings: TrackSettings | str | None = None, progress: Progress = no_progress
+) -> Arteries:
+    """Every named artery that the scan shows, from the aortic arch to the circle of Willis, each with its grade."""
+    progress(0.0, "Loading the tracker (the first run compiles it)")
+    from .anatomy.finding import named_tracks
+    from .measures.grading import unfilled
+
+    tracks, arteries = named_tracks(scan, settings, part(progress, 0.05, 0.7)), []
+    for name, track in tracks.items():
+        progress(0.7 + 0.3 * len(arteries) / len(tracks), f"Measuring the {name}")
+        arteries.append(Artery(name, None, unfilled(name)) if track is None else measure_artery(scan, track, name))
+    progress(1.0, "Done")
+    return Arteries(arteries)
+
+
+def measure_lumen(scan: Scan, track: Track) -> Lumen:
+    """A contour of the bright lumen every 0.5 mm along the track, and which artery each is in."""
+    from .anatomy.tracing import named
+    from .lumen import measure
+
+    measure.require_measurable(scan, track)
+    return measure.measure_lumen(scan, named(scan, track))
+
+
 def measure_stenosis(
     scan: Scan, track: Track, narrowest_mm: float | None = None, reference_mm: float | None = None
 ) -> Stenosis:
-    """The NASCET grade of a tracked artery. The markers are mm along the track; None places them automatically."""
-    from .lumen.measure import measure_lumen
+    """The grade of a tracked artery. The markers are mm along the track; None places them automatically."""
     from .measures.grading import grade_stenosis
 
     return grade_stenosis(measure_lumen(scan, track), narrowest_mm, reference_mm)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import slicer
+from bayesvessel.tracking.tracker import track
 
 from BayesianVesselTrackingLib.nodes.geometry import control_points, from_vtk_points
 from BayesianVesselTrackingLib.nodes.volumes import voxels_of
@@ -8,7 +9,6 @@ from BayesianVesselTrackingLib.worker import tasks
 from bayesvessel.embedding import WorkerError
 from bayesvessel.errors import Cancelled, InputError
 from bayesvessel.tracking.probability import TUBE_LABELS
-from bayesvessel.tracking.tracker import track
 from slicer_standin.cases import contents, distances, labelled_points, phantom, radii_of
 from slicer_standin.processes import finish
 

@@ -9,11 +9,10 @@ import numpy as np
 from ..imaging.kernels import kernel
 from ..model.arrays import Array
 from ..tracking.graph import Graph
+from ..tracking.paths import main_ways
 
 PIECE_MM = 4.0
 REACHES = (1, 2, 4, 8, 16, 32)  # in pieces: how far along the vessel the layers look
-LOOK_AHEAD_MM = 45.0  # the scale over which a branch's size decides whether it is the main one
-STRAIGHT_ON = 0.55  # the share of that size which a branch keeps at a right angle
 
 
 class Context(NamedTuple):
@@ -23,15 +22,6 @@ class Context(NamedTuple):
     ahead: Array  # (len(REACHES), pieces): the piece that far along the main way, or the last one on it
     beside: Array  # the best other branch at each piece's head, or -1
     piece_of: Array  # for each edge of the graph
-
-
-def main_ways(graph: Graph, radii: Array, lengths: Array) -> tuple[Array, Array]:
-    """For each edge, the one that continues it as the wider, longer, straighter vessel; and the next best. -1 is none."""
-    factors = np.exp(-lengths / LOOK_AHEAD_MM)[:, None] * np.interp(graph.turns, (-0.8, 0, 0.8), (0.1, STRAIGHT_ON, 1))
-    at_forks = np.where(graph.degrees[graph.heads, None] > 2, factors, np.exp(-lengths / LOOK_AHEAD_MM)[:, None])
-    sizes, onward = graph.best_ahead(lengths * radii**2, at_forks)
-    others = np.where((graph.following >= 0) & (graph.following != onward[:, None]), sizes[graph.following], 0)
-    return onward, np.where(others.any(axis=1), graph.following[np.arange(len(others)), others.argmax(axis=1)], -1)
 
 
 def context_of(graph: Graph, at_border: Array) -> Context:
@@ -55,7 +45,12 @@ def context_of(graph: Graph, at_border: Array) -> Context:
         way = tips[far] - graph.points[pieces.tails]
         forward += [*(way.T * 1.5 / (PIECE_MM * (reach + 1) ** 0.85)), onward[far] < 0, np.log(radii[far] / radii)]
     looks = np.array(forward, np.float32).T
-    own_features = [lengths / PIECE_MM - 1, 2 * np.log(radii / 1.5), mean(graph.nodes["canal"]), mean(graph.nodes["vein"])]
+    own_features = [
+        lengths / PIECE_MM - 1,
+        2 * np.log(radii / 1.5),
+        mean(graph.nodes["canal"]),
+        3 * mean(graph.nodes["brightness"]),
+    ]
     features = np.c_[np.array(own_features).T, 1.5 * pieces.headings, looks, looks[own ^ 1]].astype(np.float32)
     return Context(features, np.array(ahead), beside, piece_of)
 

@@ -49,7 +49,14 @@ def _compressed(share: float) -> float:
 
 @kernel
 def read_spokes(
-    voxels: Voxels, levels: Levels, stencil: Stencil, point: Vector, axis: Vector, radius: float, blood: float, out: Array
+    voxels: Voxels,
+    levels: Levels,
+    stencil: Stencil,
+    point: Vector,
+    axis: Vector,
+    radius: float,
+    blood: float,
+    out: Array,
 ) -> None:
     """Fill `out`, of shape (SPOKES, FEATURES). Spoke 0 points along the first of `plane_axes(axis)`."""
     layout, scale, (u, v) = voxels.layout, scale_of(stencil, radius), plane_axes(axis)

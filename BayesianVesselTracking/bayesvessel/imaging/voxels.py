@@ -114,7 +114,9 @@ def _gather(memory: Array, layout: Layout, offsets: Array, out: Array) -> None:
         for n in range(len(out)):
             bits = _bits(memory, offsets[n], layout.width, layout.is_big_endian)
             if layout.is_float:
-                out[n] = _finite(np.uint32(bits).view(np.float32) if layout.width == 4 else np.uint64(bits).view(np.float64))
+                out[n] = _finite(
+                    np.uint32(bits).view(np.float32) if layout.width == 4 else np.uint64(bits).view(np.float64)
+                )
             else:
                 out[n] = float(np.int64(bits) << spare >> spare) if layout.is_signed else float(bits)
 
@@ -133,7 +135,12 @@ def read_grid(voxels: Voxels, places: Array, out: Array) -> None:
     memory, layout, _ = voxels
     count, (stride_i, stride_j, stride_k) = len(out), layout.strides
     offsets, shares, corners = np.empty(count, np.int64), np.empty((3, count)), np.empty((8, count))
-    along_i, along_j, along_k, (share_i, share_j, share_k) = places[0], places[1], places[2], (shares[0], shares[1], shares[2])
+    along_i, along_j, along_k, (share_i, share_j, share_k) = (
+        places[0],
+        places[1],
+        places[2],
+        (shares[0], shares[1], shares[2]),
+    )
     for n in range(count):
         i, share_i[n] = _cell(along_i[n], layout.last[0])
         j, share_j[n] = _cell(along_j[n], layout.last[1])

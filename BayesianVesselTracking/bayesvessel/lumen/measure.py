@@ -30,20 +30,29 @@ UNSEEN_ERROR_MM, UNSEEN_ERROR_SHARE = 0.55, 0.12  # a diameter less sure than bo
 LEAST_RADIUS_MM = 0.1
 
 
-def measure_lumen(scan: Scan, track: Track) -> Lumen:
-    """A contour of the bright lumen every 0.5 mm along the track. The track's radii are only a first guess."""
+def require_measurable(scan: Scan, track: Track) -> None:
     if scan.size.min() < 2:
         raise InputError("A lumen's cross-sections need a 3D scan, and this one is a single slice.")
     if not scan.contains(track.points).any():
         raise InputError("The track lies outside the scan. Was it traced in another one?")
     require_usable_units(scan)
+
+
+def measure_lumen(scan: Scan, track: Track) -> Lumen:
+    """A contour of the bright lumen every 0.5 mm along the track. The track's radii are only a first guess."""
     voxels = voxels_of(scan, blend_distances(scan, track.points))
     levels, planes = levels_near(scan, voxels, track.points), Planes.along(track)
-    radii, confidence = (np.interp(planes.positions, track.arc_length, each) for each in (track.radii, track.confidence))
+    radii, confidence = (
+        np.interp(planes.positions, track.arc_length, each) for each in (track.radii, track.confidence)
+    )
     blood = _blood_along(voxels, levels, planes, radii)
     width = SMOOTHING_MM / planes.step
     first = read_sections(voxels, levels, planes[::2], radii[::2], blood[::2])
-    rough = polyline.interpolate(planes.positions, planes.positions[::2], smooth(np.c_[first.centres, first.radii], _weights(first), width / 2, 2))
+    rough = polyline.interpolate(
+        planes.positions,
+        planes.positions[::2],
+        smooth(np.c_[first.centres, first.radii], _weights(first), width / 2, 2),
+    )
     planes = planes.through(rough[:, :3])
     found = read_sections(voxels, levels, planes, np.maximum(rough[:, 3], LEAST_RADIUS_MM), blood)
 
@@ -52,9 +61,13 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
     centres = planes.origins + smooth(found.centres - planes.origins, weights, 2 * width, 2)
     outlines = _outlines(smooth(found.harmonics.view(float), weights, 2 * width, 2).copy().view(complex), least)
     errors = ndimage.gaussian_filter1d(found.diameter_errors, width, mode="nearest")
-    artefact, canal = (ndimage.gaussian_filter1d(each, 2 * width, mode="nearest") for each in (found.artefact, found.canal))
+    artefact, canal = (
+        ndimage.gaussian_filter1d(each, 2 * width, mode="nearest") for each in (found.artefact, found.canal)
+    )
     is_bright = values_at(voxels, centres) > levels.tissue
-    measured = (errors < np.maximum(UNSEEN_ERROR_MM, UNSEEN_ERROR_SHARE * least)) & is_bright & _was_scanned(scan, centres)
+    measured = (
+        (errors < np.maximum(UNSEEN_ERROR_MM, UNSEEN_ERROR_SHARE * least)) & is_bright & _was_scanned(scan, centres)
+    )
     in_bone = (canal > 0.5) & levels.is_ct
     blur = np.median(found.blur, axis=0)
     nearest = np.searchsorted((track.arc_length[1:] + track.arc_length[:-1]) / 2, planes.positions)
@@ -70,7 +83,9 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
         blood=blood,
         tissue=levels.tissue,
         blur=blur,
-        calcium=find_calcium(scan, centres, outlines.mean(axis=1), blood, blur[0], ~in_bone & (found.stent < 0.5)) if levels.is_ct else None,
+        calcium=find_calcium(scan, centres, outlines.mean(axis=1), blood, blur[0], ~in_bone & (found.stent < 0.5))
+        if levels.is_ct
+        else None,
         stop_reasons=track.stop_reasons,
         course=track.course and track.course.at(nearest),
         artefact=artefact,
@@ -85,7 +100,11 @@ def _blood_along(voxels: Voxels, levels: Levels, planes: Planes, radii: Array) -
     """A narrow lumen is dim and a calcified one bright, so the wide, clear sections speak for all."""
     some, reach = planes[::BLOOD_STRIDE], BLOOD_CHANGES_OVER_MM[levels.is_ct] / (BLOOD_STRIDE * planes.step)
     values = values_at(voxels, some.origins)
-    blood = np.full(len(values), pooled_blood(values, radii[::BLOOD_STRIDE] ** -2)) if levels.is_ct else ndimage.median_filter(values, 2 * round(reach) + 1, mode="nearest")
+    blood = (
+        np.full(len(values), pooled_blood(values, radii[::BLOOD_STRIDE] ** -2))
+        if levels.is_ct
+        else ndimage.median_filter(values, 2 * round(reach) + 1, mode="nearest")
+    )
     for _ in range(2):
         blood = np.maximum(blood, least_blood(levels))
         found = read_sections(voxels, levels, some, radii[::BLOOD_STRIDE], blood)

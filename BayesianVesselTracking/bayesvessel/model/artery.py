@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,6 +39,28 @@ class Artery:
             found += [*_doubtful_track(self.track), *_likely_branches(self.track)]
             found += _uncertain_ends(self.track, self.stenosis)
         return tuple(sorted(found, key=lambda caution: -caution.weight))
+
+
+class Arteries(Mapping[str, Artery]):
+    """One scan's arteries by name, from the aortic arch upwards."""
+
+    def __init__(self, arteries: Iterable[Artery]) -> None:
+        self._by_name = {artery.name: artery for artery in arteries}
+
+    def __getitem__(self, name: str) -> Artery:
+        return self._by_name[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_name)
+
+    def __len__(self) -> int:
+        return len(self._by_name)
+
+    def __repr__(self) -> str:
+        return f"Arteries({', '.join(self)})"
+
+    def worst_first(self) -> list[Artery]:
+        return sorted(self.values(), key=lambda artery: -artery.stenosis.severity)
 
 
 def _wide_interval(stenosis: Stenosis) -> Iterator[Caution]:

@@ -21,6 +21,8 @@ class CautionKind(str, Enum):
     OTHER_BRANCH = "other branch"
     NO_GRADE = "no grade"
     ORIGIN_NOT_SEEN = "origin not seen"
+    END_NOT_SEEN = "end not seen"
+    UNSURE_NAME = "unsure name"
     MAY_BE_TIGHTER = "may be tighter"
     WALL_NOT_SEEN = "wall not seen"
     DOUBTFUL_MARKER = "doubtful marker"

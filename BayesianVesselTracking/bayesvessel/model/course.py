@@ -40,6 +40,7 @@ class Part(IntEnum):
 
 
 COMMON, INTERNAL, EXTERNAL, VERTEBRAL = "common carotid", "internal carotid", "external carotid", "vertebral"
+VEIN = "vein"
 PARTS_OF: dict[str, tuple[Part, ...]] = {  # each named artery's parts, downstream
     "brachiocephalic": (Part.BRACHIOCEPHALIC,),
     "subclavian": (Part.SUBCLAVIAN,),
@@ -61,7 +62,7 @@ class Course:
     parts: Array  # a `Part` for each point of the track, or for each section of its lumen
     kind: str = ""  # a key of `PARTS_OF`, "vein", or "" for a vessel without a name
     side: str = ""  # "left" or "right"; "" where it has none, or that is not sure
-    probability: float = 0.0  # that it is of this kind
+    probability: float = 0.0  # that it is of this kind; for a vessel without a name, that it is a vein
     runs_downstream: bool = True
     origin_seen: bool = False  # its start was seen, where it leaves the artery that feeds it
     # For near-occlusion, mm: the neighbours that an internal carotid is compared with, where they were found.

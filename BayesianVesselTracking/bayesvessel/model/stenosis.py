@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from ..errors import InputError
-from .caution import Caution
+from .caution import Caution, CautionKind
 from .lumen import Lumen, Section
 
 MILD_FROM_PERCENT = 20.0  # less is within a healthy artery's variation
@@ -34,6 +34,11 @@ SUMMARY_FIELDS = (
     "lumen_volume_mm3",
     "calcium_volume_mm3",
     "stenosis_notes",
+    "artery",
+    "method",
+    "percent",
+    "place",
+    "not_assessable_mm",
 )
 
 
@@ -45,6 +50,12 @@ class Finding(str, Enum):
     OCCLUSION = "occlusion"
     TOO_SHORT = "too short to grade"
     TOO_UNSURE = "too unsure to grade"
+    VEIN = "a vein, not graded"
+
+
+UNGRADED_SEVERITY = 49.0  # it needs a look before any mild stenosis does
+_SEVERITY = {Finding.OCCLUSION: 102.0, Finding.NEAR_OCCLUSION: 101.0, Finding.VEIN: -1.0}
+_PARTIAL = (CautionKind.ORIGIN_NOT_SEEN, CautionKind.END_NOT_SEEN)
 
 
 @dataclass(frozen=True)
@@ -55,8 +66,16 @@ class Lesion:
     start: float
     stop: float
     least_diameter: float
-    nascet_percent: float  # in a carotid's neck against the reference; elsewhere against the artery on either side
+    nascet_percent: (
+        float  # by `method`: in a carotid's neck against the reference, elsewhere against normal artery nearby
+    )
     beyond_neck: bool = False
+    method: str = "NASCET"  # or "WASID", or "by diameter"
+    place: str = ""  # such as "bulb, 9 mm above the fork"; "" in a vessel without a name
+
+    @property
+    def percent(self) -> float:
+        return self.nascet_percent
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +91,10 @@ class Stenosis:
     cautions: tuple[Caution, ...] = ()
     markers: MarkerPositions = AUTOMATIC
     may_be_tighter: bool = False  # part of the lesion was not measured, so the percent is a lower bound
+    method: str = "NASCET"  # of `percent`, `interval` and `area_percent`
+    other_percent: float | None = None  # by any method but NASCET, which needs an internal carotid and its origin
+    place: str = ""  # of the narrowest section, or of the finding
+    not_assessable: tuple[tuple[float, float], ...] = ()  # from where to where, mm along the track
     # What `moved` grades with. Whoever makes or loads a grade hands it in, so that values import no rules.
     grader: Callable[[Lumen, float | None, float | None], Stenosis] | None = field(
         default=None, repr=False, metadata={"stored": False}
@@ -82,26 +105,54 @@ class Stenosis:
         return tuple(caution.text for caution in self.cautions)
 
     @property
+    def percent(self) -> float | None:
+        """At the narrowest marker, by `method`."""
+        return self.other_percent if self.nascet_percent is None else self.nascet_percent
+
+    @property
     def category(self) -> str:
-        if self.nascet_percent is None:
+        if self.percent is None:
             return self.finding.value
-        seen = _category(self.nascet_percent)
+        seen = _category(self.percent)
         return f"{seen} or worse" if self.may_be_tighter and seen != "severe" else seen
 
     @property
+    def severity(self) -> float:
+        """Orders findings: the worst percent, with occlusions above all and a vessel without a grade as moderate."""
+        if self.percent is None:
+            return _SEVERITY.get(self.finding, UNGRADED_SEVERITY)
+        return max([self.percent, *(lesion.percent for lesion in self.lesions)])
+
+    @property
     def headline(self) -> str:
-        if self.nascet_percent is None or self.interval is None or self.narrowest is None:
-            return self.finding.value.capitalize()
+        """The worst finding first."""
+        where = f", {self.place}" if self.place else ""
+        if self.percent is None or self.interval is None or self.narrowest is None:
+            return self.finding.value.capitalize() + where
         others = [lesion for lesion in self.lesions if not lesion.start <= self.narrowest.position <= lesion.stop]
-        verdict = f"{_category(self.nascet_percent).capitalize()} stenosis"
-        if _category(self.nascet_percent) == "none":
-            verdict = "No stenosis" if self.nascet_percent < MILD_FROM_PERCENT / 2 else "Minimal stenosis"
-            verdict += " at the marker" if others else ""
         low, high = self.interval
-        verdict += " or worse, partly unseen" if self.may_be_tighter else ""
-        text = f"{verdict}: {self.nascet_percent:.0f}% NASCET (95% interval {low:.0f} to {high:.0f}%)"
-        places = ", ".join(f"{lesion.nascet_percent:.0f}% at {lesion.position:.0f} mm" for lesion in others)
-        return f"{text}; also narrowed by {places}" if others else text
+        figure = f"{self.percent:.0f}% {self.method} (95% interval {low:.0f} to {high:.0f}%)"
+        if others and others[0].percent > self.percent:
+            worst = others.pop(0)
+            text = f"{_category(worst.percent).capitalize()} stenosis: {_described(worst)}; {figure} at the marker"
+        else:
+            text = f"{self._verdict(self.percent)}: {figure}{where * (_category(self.percent) != 'none')}"
+        return f"{text}; also narrowed by {', '.join(map(_described, others))}" if others else text
+
+    def _verdict(self, percent: float) -> str:
+        if self.may_be_tighter:
+            return (
+                f"{_category(percent).capitalize()} stenosis or worse, partly unseen"
+                if percent >= MILD_FROM_PERCENT
+                else "Partly unseen"
+            )
+        if _category(percent) != "none":
+            return f"{_category(percent).capitalize()} stenosis"
+        is_partial = self.not_assessable or any(caution.kind in _PARTIAL for caution in self.cautions)
+        verdict = "No stenosis" if percent < MILD_FROM_PERCENT / 2 else "Minimal stenosis"
+        return verdict + (
+            " at the marker" if self.markers[0] is not None else " in the part seen" if is_partial else ""
+        )
 
     def moved(self, narrowest_mm: float | None = None, reference_mm: float | None = None) -> Stenosis:
         """The grade with either marker at another position. A marker that was set before stays set."""
@@ -121,9 +172,20 @@ class Stenosis:
             values += [section.position, section.least_diameter, section.area] if section else [None] * 3
         values += [len(self.lesions), self.lesions[0].nascet_percent if self.lesions else None]
         values += [self.lumen.volume, self.lumen.calcium_volume, " ".join(self.notes)]
+        values += [
+            self.lumen.course.name if self.lumen.course else "",
+            self.method * (self.percent is not None),
+            self.percent,
+        ]
+        values += [self.place, float(sum(stop - start for start, stop in self.not_assessable))]
         rounded = (round(value, 2) if isinstance(value, float) else value for value in values)
         return dict(zip(SUMMARY_FIELDS, rounded, strict=True))
 
 
 def _category(percent: float) -> str:
     return next(name for least, name in CATEGORIES if round(percent) >= least)
+
+
+def _described(lesion: Lesion) -> str:
+    where = f"{lesion.method}, {lesion.place}" if lesion.place else f"at {lesion.position:.0f} mm"
+    return f"{lesion.percent:.0f}% {where}"

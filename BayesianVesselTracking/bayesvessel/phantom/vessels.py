@@ -133,7 +133,9 @@ class _Person:
             course = courses.RIGHT_SUBCLAVIAN if side == "right" else courses.LEFT_SUBCLAVIAN
             feeder = trunk if side == "right" else aorta
             radii = self.size(1) * np.array([5.0, 4.0, 3.4])
-            subclavian = self.add("subclavian", side, self.knots(course, side, 4), radii, feeder, at_end=feeder is trunk)
+            subclavian = self.add(
+                "subclavian", side, self.knots(course, side, 4), radii, feeder, at_end=feeder is trunk
+            )
             self.vertebral(side, aorta, subclavian, basilar)
             internal = self.carotids(side, trunk if "shared origin" in self.variants else feeder)
             anterior.append(self.cerebrals(side, internal, basilar))
@@ -171,7 +173,7 @@ class _Person:
             knots[:, 2] += lift * np.clip(1 - knots[:, 2] / 60, 0, 1)
             knots[:, :2] += np.outer(np.clip(1 - np.arange(len(knots)) / 5, 0, 1), common.points[-1, :2] - knots[0, :2])
         radii = width * np.array([1, 1, 1, 1, 0.97, 0.92, random.uniform(0.65, 0.85)])
-        bends, parts = (1, 5, self.tortuosity(3.5)), courses.INTERNAL_PARTS
+        bends, parts = (1 + (random.random() < 0.5), 5, self.tortuosity(4.0)), courses.INTERNAL_PARTS
         internal = self.add("internal carotid", side, inner, radii, common, at_end=True, bends=bends, parts=parts)
         along, bulb_mm = polyline.arc_length(internal.points), random.uniform(16, 28)
         swell = np.interp(along, (0, 0.25 * bulb_mm, bulb_mm), (1, 1, 0))
@@ -214,7 +216,11 @@ class _Person:
         if is_fetal and random.random() < 0.5:
             posterior.radii[:joins] = random.uniform(0.35, 0.6)
         elif is_fetal:
-            posterior.points, posterior.radii, posterior.parent = posterior.points[joins:], posterior.radii[joins:], None
+            posterior.points, posterior.radii, posterior.parent = (
+                posterior.points[joins:],
+                posterior.radii[joins:],
+                None,
+            )
 
         knots = self.knots(courses.ANTERIOR_CEREBRAL, side, (0, 1.2, 1.5, 1.5, 2))
         knots[2:, 0] = SIDES[side] * random.uniform(1.3, 3, 3)

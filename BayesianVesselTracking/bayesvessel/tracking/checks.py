@@ -3,14 +3,21 @@
 import numpy as np
 
 from ..errors import InputError
-from ..imaging.units import require_usable_units
-from ..imaging.voxels import Voxels, values_at
+from ..imaging.directions import RAYS
+from ..imaging.units import is_ct, require_usable_units
+from ..imaging.voxels import values_at, voxels_of
 from ..model.arrays import Array, format_point
 from ..model.scan import Scan
-from .appearance import in_hounsfield_units
-from .rays import RAYS
 
-LEAST_LUMEN_HU, MOST_LUMEN_HU = 110, 1000
+# What a CT shows, by the value up to which it does so. Only what is blank can be contrast-filled blood.
+TISSUES_HU = (
+    (-300, "air"),
+    (-30, "fat"),
+    (110, "muscle or other soft tissue"),
+    (1000, ""),
+    (np.inf, "bone, calcium or undiluted contrast"),
+)
+FAINT_HU = 180  # a gland or an unenhanced vessel, rather than bone
 
 
 def require_volume(scan: Scan) -> None:
@@ -42,25 +49,24 @@ def other_convention_hint(scan: Scan, point: Array) -> str:
     return f" It would fit if it is in LPS, as DICOM and ITK give points: in RAS that is {format_point(flipped)}."
 
 
-def tissue_at(scan: Scan, voxels: Voxels, point: Array) -> str | None:
-    """What a CT shows at the point, if that cannot be enhanced blood."""
-    if not in_hounsfield_units(scan, voxels):
-        return None
-    value = float(np.median(values_at(voxels, point + RAYS * 0.5 * scan.spacing.min())))
-    if LEAST_LUMEN_HU <= value <= MOST_LUMEN_HU:
-        return None
-    tissue = "air" if value < -300 else "fat" if value < -30 else "muscle or other soft tissue"
-    return f"{'bone or calcium' if value > MOST_LUMEN_HU else tissue} ({value:.0f} HU)"
+def _value_at(scan: Scan, point: Array) -> float:
+    return float(np.median(values_at(voxels_of(scan), point + RAYS * 0.5 * scan.spacing.min())))
 
 
-def require_lumen(scan: Scan, voxels: Voxels, point: Array, name: str) -> None:
-    if tissue := tissue_at(scan, voxels, point):
-        raise InputError(f"{name} {format_point(point)} is in {tissue}, not in a contrast-filled vessel.")
+def require_lumen(scan: Scan, point: Array, name: str) -> None:
+    require_inside(scan, point, name)
+    value = _value_at(scan, point)
+    if (tissue := next(name for most, name in TISSUES_HU if value <= most)) and is_ct(scan):
+        hint = " If the point is in an artery, the scan is without contrast." if "soft" in tissue else ""
+        raise InputError(
+            f"{name} {format_point(point)} is in {tissue} ({value:.0f} HU), not in a contrast-filled vessel.{hint}"
+        )
 
 
-def no_tube_error(scan: Scan, voxels: Voxels, point: Array) -> InputError:
-    value = float(values_at(voxels, point[None])[0])
+def no_tube_error(scan: Scan, point: Array) -> InputError:
     cause = "nothing there is both bright and tubular"
-    if in_hounsfield_units(scan, voxels):
-        cause = f"at {value:.0f} HU and not tubular, it is probably {'bone' if value > 180 else 'soft tissue'}"
+    if is_ct(scan):
+        value = _value_at(scan, point)
+        kinds = "bone, a gland or a pool of blood" if value > FAINT_HU else "soft tissue"
+        cause = f"at {value:.0f} HU and not tubular, it is probably {kinds}"
     return InputError(f"The seed {format_point(point)} is not in a vessel: {cause}. Click in the middle of the lumen.")

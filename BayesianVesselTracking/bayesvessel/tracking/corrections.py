@@ -9,29 +9,32 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from ..errors import InputError
-from ..imaging.voxels import values_at, voxels_of
 from ..model import polyline
 from ..model.arrays import Array, as_point, as_points
 from ..model.scan import Scan
 from ..model.track import POINT_SPACING_MM, StopReason, Track, join
-from ..progress import no_progress
 from . import checks
-from .appearance import first_look
+from .branches import with_alternatives
+from .clicks import blood_along
+from .exploring import Search, observer_of
+from .observation import OBSERVATION
+from .paths import are_joined, nearest_node, path_through
 from .refine import measure
-from .routes import NoTubeError, Router
-from .seed import Start, find_start, study_vessel
+from .seed import vessel_at
 from .settings import TrackSettings
 
 SAME_PATH_MM = 0.5
 LONGEST_CURVE_MM = 10_000
+STEPS_BACK = np.array([4, 15, 40])  # radii
+USUAL_RADIUS_MM = 2.0  # the first guess for a drawn curve
 
 
 def add_via(scan: Scan, track: Track, point: ArrayLike) -> Track:
     """The track rerouted through `point`: back onto itself if the vessel leads there, or else on to a new end."""
-    router = _router(scan, track)
-    via = _start_at(router, as_point(point, "The via point"), "The via point")
-    nearest = polyline.nearest_index(track.points, via.centre)
-    distance = float(np.linalg.norm(track.points[nearest] - via.centre))
+    search = _search(scan, track)
+    via = _vessel_at(search, as_point(point, "The via point"), "The via point")
+    nearest = polyline.nearest_index(track.points, via["centre"][0])
+    distance = float(np.linalg.norm(track.points[nearest] - via["centre"][0]))
     if distance < SAME_PATH_MM:
         return track
     seed = _seed_index(track)
@@ -39,18 +42,18 @@ def add_via(scan: Scan, track: Track, point: ArrayLike) -> Track:
     outward = track if forward else track.reversed()
     nearest, seed = (index if forward else len(track.points) - 1 - index for index in (nearest, seed))
     # Start from ever farther back, since the wrong turn may lie well before the nearest point; last from the far side.
-    backs = outward.arc_length[nearest] - distance - router.look.calibre * np.array([4, 15, 40])
+    backs = outward.arc_length[nearest] - distance - np.median(track.radii) * STEPS_BACK
     anchors = dict.fromkeys([*np.maximum(np.searchsorted(outward.arc_length, backs), seed), seed])
     failure = None
     for anchor in anchors:
         try:
-            detour = router.through([_start_on(router, outward, anchor), via], {0: StopReason.SET_BY_USER})
+            detour = _through(_search(scan, track), _pose_on(search, outward, anchor), via)
         except InputError as error:
             failure = error
             continue
         goes_outward = (detour.points[:6][-1] - detour.points[0]) @ polyline.tangents(outward.points)[anchor] > 0
         if goes_outward or anchor == seed:
-            spliced = _splice(outward if goes_outward else outward.reversed(), detour, via.centre)
+            spliced = _splice(outward if goes_outward else outward.reversed(), detour, via["centre"][0])
             return _with_branches(spliced if goes_outward == forward else spliced.reversed(), track)
     raise failure or InputError("No path through the lumen leads from the track to the via point.")
 
@@ -59,21 +62,18 @@ def extend(scan: Scan, track: Track, end: int, to: ArrayLike | None = None) -> T
     """The track continued from its first (`end` 0) or last (`end` -1) point, as far as it goes or `to` a point."""
     if end not in (0, -1):
         raise InputError(f"The end to extend is 0 (first) or -1 (last), not {end!r}.")
-    router, outward = _router(scan, track), track if end else track.reversed()
-    tip = _start_on(router, outward, len(outward.points) - 1)
-    try:
-        if to is None:
-            more = router.one_way(tip, tip.axis)
-        else:
-            target = _start_at(router, as_point(to, "The end point"), "The end point")
-            more = router.through([tip, target], {0: StopReason.SET_BY_USER, 1: StopReason.REACHED_END_POINT})
-    except NoTubeError:
-        more = None
+    search, outward = _search(scan, track), track if end else track.reversed()
+    tip = _pose_on(search, outward, len(outward.points) - 1)
+    if to is None:
+        more = _onward(search, tip, float(np.median(track.radii)))
+    else:
+        target = _vessel_at(search, as_point(to, "The end point"), "The end point")
+        more = _through(search, tip, target, StopReason.REACHED_END_POINT)
     if more is None or more.length < 4 * POINT_SPACING_MM:
         raise InputError("The vessel cannot be followed any farther from this end. Give a point to extend it to.")
-    if KDTree(outward.points).query(more.points[-1])[0] < min(tip.radius, more.length / 2):
+    if KDTree(outward.points).query(more.points[-1])[0] < min(tip["radius"][0], more.length / 2):
         raise InputError("That point is already on the track. To end the track there, trim it.")
-    if to is not None and (retraced := _retraced_mm(outward, more)) > 2 * tip.radius:
+    if to is not None and (retraced := _retraced_mm(outward, more)) > 2 * tip["radius"][0]:
         raise InputError(
             f"The way to that point runs {retraced:.0f} mm back along the track. "
             "Extend the other end; or, if the point is in a branch, make it a via point."
@@ -91,11 +91,15 @@ def fit_curve(scan: Scan, points: ArrayLike, earlier: Track | None = None) -> Tr
     checks.require_volume(scan)
     if not any(map(scan.contains, points)):
         checks.require_inside(scan, points[len(points) // 2], "The curve through")
-    router = _router(scan, earlier or blank)
+    observer = observer_of(scan, points)
     if earlier is None:
-        return Track(*measure(router.voxels, router.look, points, np.full(len(points), router.look.calibre)))
+        return Track(
+            *measure(
+                observer, points, np.full(len(points), USUAL_RADIUS_MM), blood_along(observer, blank, USUAL_RADIUS_MM)
+            )
+        )
     gap, nearest = KDTree(earlier.points).query(points)
-    _, radii, confidence = measure(router.voxels, router.look, points, earlier.radii[nearest])
+    _, radii, confidence = measure(observer, points, earlier.radii[nearest], blood_along(observer, earlier))
     same = gap < 1e-3
     radii[same], confidence[same] = earlier.radii[nearest[same]], earlier.confidence[nearest[same]]
     first, last = (
@@ -105,34 +109,57 @@ def fit_curve(scan: Scan, points: ArrayLike, earlier: Track | None = None) -> Tr
     return _with_branches(Track(points, radii, confidence, (first, last)), earlier)
 
 
-def _router(scan: Scan, track: Track) -> Router:
-    """Set up as at the seed, or else where the track is most like its usual self."""
+def _search(scan: Scan, track: Track) -> Search:
+    """A new one, with the track's settings and its blood."""
     checks.require_volume(scan)
-    voxels, settings = (
-        voxels_of(scan, track.points[len(track.points) // 2]),
-        replace(TrackSettings.from_dict(track.settings), model="wall"),
+    observer = observer_of(scan, track.points)
+    settings = replace(TrackSettings.from_dict(track.settings), model="wall")
+    return Search(scan, observer, settings, blood_along(observer, track), vein_weight=1.0)  # the user knows the way
+
+
+def _vessel_at(search: Search, point: Array, name: str) -> Array:
+    checks.require_lumen(search.scan, point, name)
+    return vessel_at(search.observer, point, search.blood if search.observer.levels.is_ct else None)
+
+
+def _pose_on(search: Search, track: Track, index: int) -> Array:
+    pose = np.zeros(1, OBSERVATION)
+    pose["tangent"] = polyline.unit(track.points[: index + 3][-1] - track.points[max(index - 2, 0)])
+    pose["centre"], pose["radius"], pose["blood"] = track.points[index], track.radii[index], search.blood
+    return pose
+
+
+def _through(search: Search, start: Array, target: Array, reason: StopReason | None = None) -> Track:
+    """From a pose to a vessel, where it ends for this reason; or if none is given, on past it."""
+    stops = np.concatenate([start, target])
+    search.start_at(stops)
+    while search.grow() and not are_joined(search.graph, stops):
+        pass
+    nodes = path_through(search.graph, stops)[1]
+    if reason is None:
+        return _continued(search, start, nodes, float(target["radius"][0]))
+    return search.track_along(
+        np.concatenate([start, search.graph.nodes[nodes[1:-1]], target]), (StopReason.SET_BY_USER, reason)
     )
-    places = polyline.interpolate(np.linspace(0, track.length, 17)[1:-1], track.arc_length, track.points)
-    values = values_at(voxels, places)
-    typical = list(places[np.argsort(abs(values - np.median(values)))[:3]])
-    for place in typical if track.seed is None else [track.seed, *typical]:
-        look, start = study_vessel(scan, voxels, place, settings.intensity)
-        if start is not None:
-            break
-    else:
-        look = first_look(scan, voxels, typical[0], settings.intensity)
-    return Router(scan, voxels, look, settings, no_progress)
 
 
-def _start_at(router: Router, point: Array, name: str) -> Start:
-    checks.require_inside(router.scan, point, name)
-    checks.require_lumen(router.scan, router.voxels, point, name)
-    return find_start(router.voxels, router.look, point)._replace(lumen=router.look.lumen)
+def _onward(search: Search, tip: Array, calibre: float) -> Track | None:
+    search.start_at(tip)
+    search.grow()
+    graph, node = search.graph, nearest_node(search.graph, tip["centre"][0], tip["radius"][0])
+    edges = (
+        [edge for edge in graph.leaving[node] if edge >= 0 and graph.headings[edge] @ tip["tangent"][0] > 0]
+        if node >= 0
+        else []
+    )
+    return _continued(search, tip, graph.nodes_of(np.array(edges[:1])), calibre) if edges else None
 
 
-def _start_on(router: Router, track: Track, index: int) -> Start:
-    axis = polyline.unit(track.points[: index + 3][-1] - track.points[max(index - 2, 0)])
-    return Start(track.points[index], axis, max(float(track.radii[index]), router.look.blur), router.look.lumen)
+def _continued(search: Search, start: Array, nodes: Array, calibre: float) -> Track:
+    beyond, reason = search.main_way(nodes, calibre)
+    nodes = np.r_[nodes, beyond]
+    more = search.track_along(np.concatenate([start, search.graph.nodes[nodes[1:]]]), (StopReason.SET_BY_USER, reason))
+    return with_alternatives(search, more, nodes, start["centre"][0])
 
 
 def _seed_index(track: Track) -> int:

@@ -1,25 +1,41 @@
-"""From seeds to the graph of all lumen that can be reached from them."""
+"""From seeds to the graph of the lumen that can be reached from them, and from a path in it to a track."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from ..errors import InputError
 from ..imaging.blending import blend_distances
-from ..imaging.levels import levels_near, pooled_blood
+from ..imaging.levels import levels_near
 from ..imaging.network import load_network
+from ..imaging.units import is_ct
 from ..imaging.voxels import voxels_of
 from ..model.arrays import Array
 from ..model.scan import Scan
+from ..model.track import StopReason, Track
+from .graph import Graph, graph_of
 from .observation import STENCIL, Observer
+from .paths import main_ways, walk
 from .prior import Rules
+from .refine import refine
 from .search import Hypotheses, grow
+from .seeding import bright_spots, sure_seeds
 from .settings import TrackSettings
+from .stops import at_border, stop_reason
 
 STEADY_DRIFT, VARIABLE_DRIFT = 0.012, 0.06  # of the blood's contrast in a step: CT; MRA, whose flow effects vary it
-SCOUT_STEPS, SCOUT_MM = 120, 45.0  # enough to leave any plaque behind
+SCOUT_STEPS, SCOUT_MM = 50, 45.0  # enough to leave a plaque behind
 VEIN_WEIGHT = 0.3  # the model may take an artery for a vein
+FIRST_EFFORT = 1500  # hypotheses: a carotid with its neighbours. Each further effort is three times the last
+WHOLE_EFFORT = 16_000  # all the arteries of a head and neck, with their branches
+SEED_REMOTENESS = 1.0  # of the last seed of a scan, so that the surest have grown before it is tried
+BEYOND_MM = 22.0  # how far past a loose end the vessel is looked for
+ARTERIAL_QUANTILE = 0.6  # of the seeds' brightness: veins are among them, and are mostly dimmer
+STAYS_NODES = 12  # over which a vessel must stay narrow to have dwindled
 
 
 def observer_of(scan: Scan, near: Array) -> Observer:
@@ -29,25 +45,152 @@ def observer_of(scan: Scan, near: Array) -> Observer:
 
 def rules_of(observer: Observer, settings: TrackSettings, blood: float, vein_weight: float = VEIN_WEIGHT) -> Rules:
     is_steady = observer.levels.is_ct if settings.intensity == "auto" else settings.intensity == "steady"
+    drift = STEADY_DRIFT if is_steady else VARIABLE_DRIFT
+    bend = math.radians(settings.bend_degrees)
     return Rules(
         settings.patience,
         settings.max_length_mm,
-        math.radians(settings.bend_degrees),
+        bend,
         settings.searches - 1,
         blood if is_steady else math.nan,
-        STEADY_DRIFT if is_steady else VARIABLE_DRIFT,
+        drift,
         vein_weight,
     )
 
 
 def scout(observer: Observer, settings: TrackSettings, seed: Array) -> Array:
-    """The sure observations within a short way of the seed, taken with an open mind about its blood."""
+    """The sure observations within a short way of one, taken with an open mind about its blood."""
     found = Hypotheses.with_room(SCOUT_STEPS)
-    rules = rules_of(observer, settings, math.nan, 1.0)._replace(max_length=SCOUT_MM, blood_drift=2 * VARIABLE_DRIFT)
-    grow(observer, rules, found, seed)
-    count = int(found.count[0])
-    return found.seen[:count][(found.states["score"][:count] > 0) & (found.states["loss"][:count] == 0)]
+    found.add_seeds(seed)
+    rules = rules_of(observer, settings, math.nan, 1.0)._replace(max_length=SCOUT_MM, blood_drift=4 * VARIABLE_DRIFT)
+    grow(observer, rules, found, SCOUT_STEPS)
+    states = found.states[: found.counts[0]]
+    return found.seen[: len(states)][(states["score"] > 0) & (states["loss"] == 0)]
 
 
-def blood_of(seen: Array) -> float:
-    return pooled_blood(seen["blood"], seen["blood_error"])
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """The graph as it stands, with the hypothesis that each node is."""
+
+    graph: Graph
+    states: Array
+    is_unfinished: Array  # for each node, whether the search has yet to go on from it
+
+    @cached_property
+    def onward(self) -> Array:
+        """For each edge, the main way on."""
+        return main_ways(self.graph, self.graph.nodes["radius"][self.graph.heads], self.graph.lengths)[0]
+
+
+class Search:
+    """It grows only as far as it is asked to."""
+
+    def __init__(
+        self, scan: Scan, observer: Observer, settings: TrackSettings, blood: float, vein_weight: float = VEIN_WEIGHT
+    ) -> None:
+        self.scan, self.observer, self.settings, self.blood = scan, observer, settings, blood
+        self._rules = rules_of(observer, settings, blood, vein_weight)
+        self._found = Hypotheses.with_room(settings.most_hypotheses)
+
+    @classmethod
+    def of_whole(cls, scan: Scan, settings: TrackSettings) -> Search:
+        """Grown from all the seeds that the scan offers."""
+        points, axes, radii, brightness = bright_spots(scan, is_ct(scan))
+        seeds = points[:0]
+        if len(points):
+            observer = observer_of(scan, points)
+            seeds = sure_seeds(observer, points, axes, radii, brightness)
+        if not len(seeds):
+            raise InputError(
+                "The scan shows no contrast-filled artery. It may be without contrast, or not of the head or neck."
+            )
+        best = seeds[: len(seeds) // 3 + 1]
+        blood = float(
+            np.quantile(best["blood"], ARTERIAL_QUANTILE, weights=best["blood_error"] ** -2, method="inverted_cdf")
+        )
+        if observer.levels.is_ct:
+            seeds = sure_seeds(observer, seeds["centre"], seeds["tangent"], seeds["radius"], blood)
+        search = cls(scan, observer, settings, blood)
+        search.start_at(seeds, spread=True)
+        search.grow(WHOLE_EFFORT)
+        return search
+
+    def start_at(self, seeds: Array, spread: bool = False) -> None:
+        """All at once; or `spread`, so that later ones are tried only if the first have not reached them."""
+        self._found.add_seeds(seeds, np.linspace(0, SEED_REMOTENESS * spread, len(seeds)))
+
+    def grow(self, more: int | None = None) -> bool:
+        """By so many hypotheses, or else by twice as many as it has. False if it could not grow."""
+        before = int(self._found.counts[0])
+        grow(self.observer, self._rules, self._found, before + (more or max(2 * before, FIRST_EFFORT)))
+        self.__dict__.pop("findings", None)
+        return bool(self._found.counts[0] > before)
+
+    def look_beyond(self, ends: list[Array]) -> bool:
+        """Seek the vessel again past the ends of these paths of observations. False if nothing new is there."""
+        for nodes in ends:
+            ahead = nodes["centre"][-1] + (nodes["centre"][-1] - nodes["centre"][-5:][0]) / 2
+            points, axes, radii, brightness = bright_spots(
+                self.scan.crop_around(ahead, BEYOND_MM), self.observer.levels.is_ct
+            )
+            seeds = sure_seeds(
+                self.observer, points, axes, radii, self.blood if self.observer.levels.is_ct else brightness
+            )
+            self._found.add_seeds(seeds)
+            self._found.hurry(nodes["centre"][-1], BEYOND_MM)
+        return bool(ends) and self.grow(FIRST_EFFORT)
+
+    @cached_property
+    def findings(self) -> Findings:
+        graph, numbers = graph_of(self._found)
+        proposals = self._found.proposals[: self._found.counts[1]]
+        states, waiting = self._found.states[: self._found.counts[0]], np.zeros(self._found.counts[0], bool)
+        waiting[proposals["parent"][(proposals["is_waiting"] == 1) & (proposals["parent"] >= 0)]] = True
+        in_graph = np.isin(np.arange(len(states)), numbers)
+        while len(rising := np.flatnonzero(waiting & ~in_graph & (states["parent"] >= 0))):  # a weak tip was pruned
+            waiting[rising], waiting[states["parent"][rising]] = False, True
+        return Findings(graph, states[numbers], waiting[numbers])
+
+    @property
+    def graph(self) -> Graph:
+        return self.findings.graph
+
+    def open_ends(self) -> Array:
+        """For each node, whether what lies beyond it is unknown."""
+        leaves, unknown = np.flatnonzero(self.graph.degrees == 1), self.findings.is_unfinished.copy()
+        unknown[leaves] |= at_border(self.scan, self.observer, self.graph.nodes[leaves])
+        return unknown
+
+    def reason_at(self, nodes: Array) -> StopReason:
+        """Why the graph ends at the last of these nodes."""
+        if (
+            self.findings.states["length"][nodes[-1]] > self.settings.max_length_mm
+            or self.findings.is_unfinished[nodes[-1]]
+        ):
+            return StopReason.LENGTH_LIMIT
+        return (
+            stop_reason(self.scan, self.observer, self.graph.nodes[nodes])
+            if self.graph.degrees[nodes[-1]] == 1
+            else StopReason.LOST
+        )
+
+    def main_way(self, path: Array, calibre: float) -> tuple[Array, StopReason]:
+        """The nodes that follow these, while the vessel neither dwindles nor joins a much larger one."""
+        graph, onward = self.graph, self.findings.onward
+        edge = next(edge for edge in graph.leaving[path[-2]] if graph.heads[edge] == path[-1])
+        nodes = graph.heads[walk(graph, onward, onward[edge], taken=path)] if onward[edge] >= 0 else path[:0]
+        radii = graph.nodes["radius"][nodes]
+        so_far = np.maximum.accumulate(np.r_[np.full(STAYS_NODES // 2, calibre), radii])[: len(radii)]
+        if (is_wide := radii > self.settings.widest * so_far).any():
+            widening = int(is_wide.argmax())
+            kept = np.flatnonzero(radii[:widening] < np.sqrt(self.settings.widest) * so_far[:widening])
+            return nodes[: kept.max(initial=-1) + 1], StopReason.JOINED_LARGER_VESSEL
+        # A stenosis is narrow too, but the vessel is wide again soon after it.
+        widest_ahead = np.maximum.accumulate(radii[::-1])[::-1][:-STAYS_NODES]
+        if len(dwindled := np.flatnonzero(widest_ahead < self.settings.narrowest * calibre)):
+            return nodes[: dwindled[0]], StopReason.TOO_SMALL
+        return nodes, self.reason_at(np.r_[path, nodes])
+
+    def track_along(self, nodes: Array, reasons: tuple[StopReason, StopReason]) -> Track:
+        """Through these observations."""
+        return Track(*refine(self.observer, nodes), reasons)

@@ -57,10 +57,11 @@ class Cell(IntEnum):
 
 OUTPUTS = Output.CELLS + Cell.COLUMNS * len(CELL_RINGS)
 
-# What the model makes of one pose. Errors are mean absolute errors, and the rest that is no length is a probability.
+# What the model makes of one pose. Errors are mean absolute errors. `brightness` is the logarithm of the
+# blood's contrast over the one assumed. The last six are probabilities.
 OBSERVATION = np.dtype(
     [(name, float, 3) for name in ("centre", "tangent", "onward")]
-    + [(name, float) for name in ("radius", "radius_error", "centre_error", "blood", "blood_error")]
+    + [(name, float) for name in ("radius", "radius_error", "centre_error", "blood", "blood_error", "brightness")]
     + [(name, float) for name in ("artery", "vein", "bone", "dead_end", "canal", "artefact")]
 )
 ERROR_OFFSET = 2.0  # the network's logarithms of errors are raised by this, so that they lie near zero
@@ -106,6 +107,7 @@ def observe(observer: Observer, point: Vector, axis: Vector, radius: float, bloo
     seen.radius_error = seen.radius * math.exp(numbers[Output.RADIUS_ERROR.value] - ERROR_OFFSET)
     seen.centre_error = scale * math.exp(numbers[Output.CENTRE_ERROR.value] - ERROR_OFFSET)
     seen.blood = observer.levels.tissue + (blood - observer.levels.tissue) * math.exp(numbers[Output.BLOOD.value])
+    seen.brightness = numbers[Output.BLOOD.value]
     seen.blood_error = math.exp(numbers[Output.BLOOD_ERROR.value] - ERROR_OFFSET)
     artery, vein = math.exp(numbers[Output.ARTERY.value]), math.exp(numbers[Output.VEIN.value])
     bone = math.exp(numbers[Output.BONE.value])
@@ -127,5 +129,7 @@ def observe_all(observer: Observer, points: Array, axes: Array, radii: Array | f
     seen = np.empty(len(points), OBSERVATION)
     rows, numbers = (len(points), 3), len(points)
     given = ((points, rows), (axes, rows), (radii, numbers), (blood, numbers))
-    _observe_all(observer, *(np.array(np.broadcast_to(values, shape), float, order="C") for values, shape in given), seen)
+    _observe_all(
+        observer, *(np.array(np.broadcast_to(values, shape), float, order="C") for values, shape in given), seen
+    )
     return seen

@@ -6,13 +6,18 @@ import math
 from typing import Any, NamedTuple
 
 from ..imaging.kernels import inlined
-from ..imaging.spokes import Levels, Stencil, scale_of
+from ..imaging.spokes import Stencil, scale_of
 from ..imaging.vectors import Vector, along, dot
 
 # Neighbouring steps see much the same voxels, and no scan is quite like the simulator. So one step can say only so much.
 MOST_FOR, MOST_AGAINST = 2.0, 4.0  # log odds
+UNSEEN_STEP = 3.0  # what a step costs that is skipped
+FITTED_ODDS = 0.5  # the log odds of a vessel among the examples that the model was fitted to
 RADIUS_CHANGE = 0.25  # usual change of the logarithm of the scale in a step
 SIDESTEP = 0.4  # usual distance of the centre from where it was expected, in scales
+# The order of the search. A path is as remote as this length of a named artery, or much less of a twig.
+REMOTE_MM, TWIG_RADIUS_MM, MOST_TWIGGY = 400.0, 1.3, 6.0
+DOUBT_MM = 20.0  # or this length that is surely no artery
 BLOOD_MEMORY = 0.03  # each step's pull towards the level of the whole artery; CT only
 
 
@@ -29,22 +34,31 @@ class Rules(NamedTuple):
 @inlined
 def log_likelihood(rules: Rules, seen: Any) -> float:
     wanted = seen.artery + rules.vein_weight * seen.vein
-    return min(max(math.log((wanted + 1e-12) / (1 - wanted + 1e-12)), -MOST_AGAINST), MOST_FOR)
+    return min(max(math.log((wanted + 1e-12) / (1 - wanted + 1e-12)) - FITTED_ODDS, -MOST_AGAINST), MOST_FOR)
 
 
 @inlined
-def log_prior(rules: Rules, stencil: Stencil, point: Vector, axis: Vector, radius: float, seen: Any) -> float:
-    """Of what was seen, given what was expected. Its tails are heavy, since plaques and forks break every rule."""
+def log_prior(
+    rules: Rules, stencil: Stencil, point: Vector, axis: Vector, radius: float, steps: float, seen: Any
+) -> float:
+    """Of what was seen, given what was expected so many steps on. Its tails are heavy, since plaques and forks break every rule."""
     scale = scale_of(stencil, radius)
     aside = along((seen.centre[0], seen.centre[1], seen.centre[2]), point, -1.0)
     bend = 2 * (1 - dot(axis, (seen.tangent[0], seen.tangent[1], seen.tangent[2]))) / rules.bend**2
     growth = math.log(scale_of(stencil, seen.radius) / scale) / RADIUS_CHANGE
-    return -math.log1p(bend + growth**2 + dot(aside, aside) / (SIDESTEP * scale) ** 2)
+    return -math.log1p(bend + growth**2 + dot(aside, aside) / (SIDESTEP * scale) ** 2) - (steps - 1) * UNSEEN_STEP
 
 
 @inlined
-def blood_after(rules: Rules, levels: Levels, level: float, seen: Any) -> float:
+def blood_after(rules: Rules, level: float, seen: Any) -> float:
     """One step of a Kalman filter on the blood's intensity."""
     gain = (seen.artery + seen.vein) * rules.blood_drift / (rules.blood_drift + seen.blood_error)
     level += gain * (seen.blood - level)
     return level if math.isnan(rules.blood) else level + BLOOD_MEMORY * (rules.blood - level)
+
+
+@inlined
+def remoteness_of(length: float, seen: Any) -> float:
+    return length * (
+        min(max(TWIG_RADIUS_MM / seen.radius, 1.0) ** 3, MOST_TWIGGY) / REMOTE_MM + (1 - seen.artery) / DOUBT_MM
+    )

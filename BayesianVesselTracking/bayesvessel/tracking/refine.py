@@ -27,8 +27,15 @@ class Measured(NamedTuple):
     confidence: Array
 
 
+def sketch(nodes: Array) -> Measured:
+    """A smooth line through observations in their order along a vessel, with no further look at the scan."""
+    rows = _evenly(np.c_[nodes["centre"], nodes["radius"], confidence_of(nodes, nodes["centre"])])
+    rows[:, :3] = smooth(rows[:, :3], 1.0, WIDTH, 3)
+    return _dense(rows)
+
+
 def refine(observer: Observer, nodes: Array) -> Measured:
-    """For observations in their order along a vessel."""
+    """That line, centred again on what the scan shows along it."""
     rows = _evenly(np.c_[nodes["centre"], nodes["radius"], nodes["blood"]])
     rows[:, :3] = smooth(rows[:, :3], 1.0, WIDTH, 3)
     for number in range(PASSES):
@@ -38,12 +45,18 @@ def refine(observer: Observer, nodes: Array) -> Measured:
         # Where the lumen is unclear, the search's path, which weighed the whole stretch, stands.
         lumen, shifts = seen["artery"] + seen["vein"], seen["centre"] - points
         shifts -= tangents * (shifts * tangents).sum(axis=1, keepdims=True)
-        weights = np.minimum(CLEAR_ERROR * np.hypot(radii, STENCIL.least_scale) / seen["centre_error"], 1) ** 2 * lumen + SUREST
+        weights = (
+            np.minimum(CLEAR_ERROR * np.hypot(radii, STENCIL.least_scale) / seen["centre_error"], 1) ** 2 * lumen
+            + SUREST
+        )
         rows[:, :3] = smooth(points + lumen[:, None] * shifts, weights, WIDTH, 3)
         rows[:, 3] = np.exp(smooth(np.log(radii + lumen * (seen["radius"] - radii)), weights**0.5, WIDTH / 2, 2))
         if number < PASSES - 1:
             rows = _evenly(rows)
-    rows = np.c_[rows[:, :4], confidence_of(seen, rows[:, :3])]
+    return _dense(np.c_[rows[:, :4], confidence_of(seen, rows[:, :3])])
+
+
+def _dense(rows: Array) -> Measured:
     along = polyline.arc_length(rows[:, :3])
     positions = polyline.even_positions(along[-1], POINT_SPACING_MM)
     dense = polyline.interpolate(positions, along, rows)

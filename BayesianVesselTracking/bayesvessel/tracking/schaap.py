@@ -8,21 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..imaging.directions import GOLDEN_ANGLE
 from ..imaging.kernels import inlined, kernel
 from ..imaging.vectors import Vector, along, blend, plane_axes, row, unit
-from ..imaging.voxels import Voxels, nearest_voxel, value_of
+from ..imaging.voxels import Voxels, nearest_voxel, read_grid
 from ..model import polyline
 from ..model.arrays import Array
 from ..model.track import POINT_SPACING_MM, StopReason, Track
-from .rays import GOLDEN_ANGLE
+from ..progress import Progress
+from . import checks
+from .clicks import Click
 from .refine import measure
-from .routes import NoTubeError, Router
-from .seed import Start
 from .visited import Tiles, VisitedMap, visited_at
 
 # Columns of a hypothesis: position, orientation, then these.
 RADIUS, MEAN, SPREAD, LOG_WEIGHT, PARENT = range(6, 11)
 SAMPLES = 320
+# Of the lumen's contrast. A segment holds its blurred rim, so its intensities are lower and more varied than blood's.
+RIM_DIMS, RIM_VARIES, LEAST_SPREAD = 0.2, 0.17, 0.01
 RADIUS_STEPS = (-0.8, -0.4, 0.0, 0.4, 0.8)  # tried around the parent's radius, in standard deviations
 _BIN_CENTRES = np.arange(-3.75, 4, 0.5)
 _ROOT_OF_NORMAL = np.sqrt(0.5 * np.exp(-(_BIN_CENTRES**2) / 2) / math.sqrt(2 * math.pi))
@@ -75,13 +78,17 @@ def _weigh(voxels: Voxels, tiles: Tiles, model: Model, old: Array, way: Vector, 
     radius_step = math.sqrt(model.radius_step_variance)
     reach = old[RADIUS] + RADIUS_STEPS[-1] * radius_step + model.band
     values, sums, squares, unvisited, histogram = work[0], work[1], work[2], work[3], work[4, : len(_ROOT_OF_NORMAL)]
+    places = np.empty((3, SAMPLES))
     for n in range(SAMPLES):
         x, y, height = row(_CYLINDER, n)
         point = along(along(start, blend(u, x, v, y), reach), way, height * model.segment)
         voxel = nearest_voxel(voxels.layout, point)
-        values[n] = value_of(voxels, voxel) - old[MEAN]
-        sums[n + 1], squares[n + 1] = sums[n] + values[n], squares[n] + values[n] ** 2
+        places[0, n], places[1, n], places[2, n] = voxel
         unvisited[n + 1] = unvisited[n] + 1 - visited_at(tiles, voxel)
+    read_grid(voxels, places, values[:SAMPLES])
+    for n in range(SAMPLES):
+        values[n] -= old[MEAN]
+        sums[n + 1], squares[n + 1] = sums[n] + values[n], squares[n] + values[n] ** 2
     new[0], new[1], new[2] = along(start, way, model.segment)
     new[3], new[4], new[5] = way
     new[RADIUS], new[MEAN], new[SPREAD], new[LOG_WEIGHT] = old[RADIUS], old[MEAN], old[SPREAD], -1e9
@@ -125,22 +132,22 @@ def _predict(voxels: Voxels, tiles: Tiles, model: Model, old: Array, counts: Arr
 
 
 def _follow(
-    router: Router, model: Model, visited: VisitedMap, root: Array, share: tuple[float, float]
+    click: Click, model: Model, visited: VisitedMap, root: Array, progress: Progress, share: tuple[float, float]
 ) -> tuple[Array, StopReason]:
     """The maximum a posteriori chain of segments from `root`."""
-    settings, reason = router.settings, StopReason.LENGTH_LIMIT
+    settings, reason = click.settings, StopReason.LENGTH_LIMIT
     kept, work = [root[None]], np.zeros((5, SAMPLES + 1))
     iterations = math.ceil(settings.max_length_mm / model.segment)
     for iteration in range(iterations):
-        router.progress(float(np.interp(iteration, (0, iterations), share)), "Following the vessel")
+        progress(float(np.interp(iteration, (0, iterations), share)), "Following the vessel")
         old = kept[-1]
         counts = np.rint(np.exp(old[:, LOG_WEIGHT]) * settings.paper_hypotheses).astype(np.int64)
         counts = np.clip(counts, 1, settings.paper_offspring)
         new = np.empty((counts.sum(), PARENT + 1))
-        _predict(router.voxels, visited.tiles, model, old, counts, new, work)
+        _predict(click.observer.voxels, visited.tiles, model, old, counts, new, work)
         new = new[np.argsort(-new[:, LOG_WEIGHT], kind="stable")]
         new[:, LOG_WEIGHT] -= np.logaddexp.reduce(new[:, LOG_WEIGHT])
-        if not router.scan.contains(new[0, :3]):
+        if not click.scan.contains(new[0, :3]):
             reason = StopReason.LEFT_SCAN
             break
         weights = np.exp(new[:, LOG_WEIGHT])
@@ -153,8 +160,8 @@ def _follow(
     return np.array(chain[::-1]), reason
 
 
-def track_as_published(router: Router, start: Start, direction: Array | None) -> Track:
-    settings, look = router.settings, router.look
+def track_as_published(click: Click, direction: Array | None, progress: Progress) -> Track:
+    settings, contrast = click.settings, click.blood - click.observer.levels.tissue
     model = Model(
         settings.paper_continuity,
         settings.paper_contrast,
@@ -164,20 +171,19 @@ def track_as_published(router: Router, start: Start, direction: Array | None) ->
         settings.paper_radius_variance,
         settings.paper_segment_mm,
         settings.paper_band_mm,
-        0.01 * look.contrast,
+        LEAST_SPREAD * contrast,
     )
-    visited = VisitedMap(router.scan)
-    # A segment's intensities include its blurred rim, so they are lower and more varied than the lumen's.
-    state = [start.radius, look.lumen - 0.2 * look.contrast, math.hypot(look.noise, 0.17 * look.contrast), 0, 0]
-    heading = start.axis if direction is None else polyline.unit(direction)
-    chain, last = _follow(router, model, visited, np.r_[start.centre, heading, state], (0.1, 0.5))
+    visited = VisitedMap(click.scan)
+    state = [click.calibre, click.blood - RIM_DIMS * contrast, math.hypot(click.noise, RIM_VARIES * contrast), 0, 0]
+    heading = click.axis if direction is None else polyline.unit(direction)
+    chain, last = _follow(click, model, visited, np.r_[click.centre, heading, state], progress, (0.1, 0.5))
     first = StopReason.SET_BY_USER
     if direction is None:
-        back, first = _follow(router, model, visited, np.r_[start.centre, -heading, state], (0.5, 0.9))
+        back, first = _follow(click, model, visited, np.r_[click.centre, -heading, state], progress, (0.5, 0.9))
         chain = np.r_[back[:0:-1], chain]
     if len(chain) < 2:
-        raise NoTubeError
+        raise checks.no_tube_error(click.scan, click.point)
     along_chain = polyline.arc_length(chain[:, :3])
     rows = polyline.interpolate(polyline.even_positions(along_chain[-1], POINT_SPACING_MM), along_chain, chain)
-    confidence = measure(router.voxels, look, rows[:, :3], rows[:, RADIUS]).confidence
+    confidence = measure(click.observer, rows[:, :3], rows[:, RADIUS], click.blood).confidence
     return replace(Track(rows[:, :3], rows[:, RADIUS], confidence, (first, last)), visited=visited.as_scan())

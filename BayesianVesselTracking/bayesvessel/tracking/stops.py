@@ -1,42 +1,46 @@
-"""Why a path ends where it does."""
+"""Why a path ends where it does. Only a clear, blunt end in a clean scan is an end of the lumen."""
+
+from __future__ import annotations
 
 import numpy as np
 
-from ..imaging.voxels import Voxels, values_at
+from ..imaging.voxels import values_at
 from ..model.arrays import Array
 from ..model.polyline import unit
 from ..model.scan import Scan
 from ..model.track import StopReason
-from .hypotheses import AT_EDGE, AT_LIMIT, TOO_NARROW, TOO_WIDE, headings_of, positions_of
-from .rays import RAYS
-from .section import Look
+from .observation import STENCIL, Observer
 
-_OF_FATE = {
-    AT_EDGE: StopReason.LEFT_SCAN,
-    AT_LIMIT: StopReason.LENGTH_LIMIT,
-    TOO_WIDE: StopReason.JOINED_LARGER_VESSEL,
-    TOO_NARROW: StopReason.TOO_SMALL,
-}
+LOOK_AHEAD = np.linspace(0.6, 2.0, 6)  # scales beyond the tip
+LAST_NODES = 5  # those that speak for the tip
+UNSCANNED_HU = -800.0  # no artery ends in air: this is the padding outside the reconstruction circle
+BLIND_BLEND_MM = 1.2  # slices blended from this far apart can hide a vessel that runs along them
+SMALL_VOXELS, SMALL_MM = 1.3, 0.75  # a radius under either fades out of sight without ending
+DARK = 0.35  # of the blood's contrast: a clot
 
 
-def stop_reason(scan: Scan, voxels: Voxels, look: Look, path: Array) -> StopReason:
-    """For a path of nodes that runs towards the end in question."""
-    tip = path[-1]
-    if tip["fate"] in _OF_FATE:
-        return _OF_FATE[tip["fate"]]
-    way = unit(headings_of(path[-4:]).mean(axis=0))
-    reach = max(tip["radius"], tip["calibre"]) + 3 * look.blur
-    ahead = positions_of(path[-1:]) + 1.3 * reach * RAYS[RAYS @ way > 0.6]
-    slices = scan.to_ijk(ahead)[:, 2]
-    if any(((slices > first - 1) & (slices < after)).mean() > 0.3 for first, after in scan.gaps):
+def at_border(scan: Scan, observer: Observer, nodes: Array) -> Array:
+    """For each observation, whether the scan ends within its view, along its axis."""
+    reach = LOOK_AHEAD[-1] * np.hypot(nodes["radius"], STENCIL.least_scale)[:, None] * nodes["tangent"]
+    ends = nodes["centre"] + np.array([-reach, reach])
+    return np.asarray((~scan.contains(ends) | (values_at(observer.voxels, ends) < UNSCANNED_HU)).any(axis=0))
+
+
+def stop_reason(scan: Scan, observer: Observer, nodes: Array) -> StopReason:
+    """For observations that lead up to the end in question."""
+    last, tip = nodes[-LAST_NODES:], nodes[-1]
+    radius, way = float(last["radius"].max()), unit(tip["centre"] - nodes["centre"][-3:][0])
+    ahead = tip["centre"] + np.outer(LOOK_AHEAD * np.hypot(radius, STENCIL.least_scale), way)
+    slices, values = scan.to_ijk(np.r_[last["centre"][-2:], ahead])[:, 2], values_at(observer.voxels, ahead)
+    if any(((slices > first - 1) & (slices < after)).any() for first, after in scan.gaps):
         return StopReason.SCAN_GAP
-    if scan.contains(ahead).mean() < 0.5:
+    if not scan.contains(ahead).all() or (observer.levels.is_ct and values.min() < UNSCANNED_HU):
         return StopReason.LEFT_SCAN
-    last_stretch = path[path["length"] > tip["length"] - 8 * look.calibre]
-    if np.median(last_stretch["radius"]) < max(0.65 * look.calibre, 2 * look.blur):
+    if radius < max(SMALL_VOXELS * scan.spacing.min(), SMALL_MM):
         return StopReason.TOO_SMALL
-    values = values_at(voxels, ahead)
-    if np.median(values) > tip["lumen"] - 0.5 * look.contrast:
-        like_lumen = abs(values - tip["lumen"]) < 0.15 * look.contrast
-        return StopReason.JOINED_LARGER_VESSEL if like_lumen.mean() > 0.8 else StopReason.LOST
-    return StopReason.LUMEN_ENDS
+    blends = observer.voxels.blend_distances
+    is_blind = np.interp(slices, np.arange(len(blends)), blends).max() > BLIND_BLEND_MM
+    is_dark = np.median(values) - observer.levels.tissue < DARK * (tip["blood"] - observer.levels.tissue)
+    if is_dark and last["dead_end"].max() > (0.9 if is_blind else 0.5):
+        return StopReason.LUMEN_ENDS
+    return StopReason.SCAN_GAP if is_blind else StopReason.LOST

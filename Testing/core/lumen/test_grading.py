@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from bayesvessel.anatomy.landmarks import Anatomy
 from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesvessel as bv
 from bayesvessel import StopReason
-from bayesvessel.anatomy.landmarks import Anatomy
 from bayesvessel.measures.grading import grade_stenosis
 from bayesvessel.model.polyline import nearest_index
 from bayesvessel.model.stenosis import SUMMARY_FIELDS, Finding

@@ -1,0 +1,146 @@
+"""The named arteries in a search's graph, and their tracks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..model import polyline
+from ..model.arrays import Array
+from ..model.course import COMMON, EXTERNAL, PARTS_OF, UNPAIRED, VERTEBRAL, Part
+from ..model.track import StopReason
+from ..tracking.exploring import Search
+from .labels import label
+from .placement import placed
+from .routes import CAROTID, Route, candidates, feeder_of
+from .sides import with_sides
+
+LONGEST_GAP_MM = 22.0  # that is bridged between two pieces of one artery
+SURE_NAME = 0.6  # under this probability a name is withheld
+LEAST_EXTERNAL_MM = 12.0  # so much of an external carotid shows that the fork has been passed
+FORK_MM = 8.0  # branches that start this near are of one fork
+LEAST_DOUBT = 0.02  # of a name
+MOST_ROUNDS = 4
+LOOSE = (StopReason.LOST, StopReason.LUMEN_ENDS, StopReason.SCAN_GAP, StopReason.TOO_SMALL, StopReason.LENGTH_LIMIT)
+RUN_THROUGH = (CAROTID, VERTEBRAL, "basilar", "middle cerebral")  # these have no loose end unless something is wrong
+
+
+class Naming:
+    """Of the graph as it stands."""
+
+    def __init__(self, search: Search) -> None:
+        self.search, self.graph = search, search.graph
+        open_ends = search.open_ends()
+        self.labels = label(self.graph, open_ends)
+        routes = self._bridged(candidates(self.graph, self.labels, search.findings.onward))
+        routes = [route for route in placed(routes, self.graph.points, open_ends) if route.probability >= SURE_NAME]
+        self.routes = with_sides(routes, self.graph.points) if search.scan.oriented else routes
+
+    def _bridged(self, routes: list[Route]) -> list[Route]:
+        """Pieces are one artery if one starts where the other stops, unless a clot plainly lies between them."""
+        for first in routes:
+            for second in routes:
+                if first is not second and first.family == second.family and self._continues(first, second):
+                    rest = [route for route in routes if route not in (first, second)]
+                    return self._bridged(sorted([first.joined(second), *rest], key=lambda route: -route.evidence))
+        return routes
+
+    def _continues(self, first: Route, second: Route) -> bool:
+        before, after = self.graph.points[first.nodes[-4:]], self.graph.points[second.nodes[:4]]
+        gap = after[0] - before[-1]
+        way = polyline.unit(before[-1] - before[0]) + polyline.unit(after[-1] - after[0])
+        if (
+            np.linalg.norm(gap) > LONGEST_GAP_MM
+            or gap @ way < 0.5 * np.linalg.norm(gap) - 2
+            or second.parts[0] < first.parts[-1] - 1
+        ):
+            return False
+        if (
+            np.isin(second.nodes[1:], first.nodes).any()
+            or (self.graph.degrees[[first.nodes[-1], second.nodes[0]]] > 1).all()
+        ):
+            return False
+        is_shut = self.reasons(first)[1] is self.reasons(second)[0] is StopReason.LUMEN_ENDS
+        # An internal carotid that fills in the neck has no branch to fill from, so a thread must feed it.
+        return not is_shut or second.parts[0] in (Part.BULB, Part.NECK)
+
+    def reasons(self, route: Route) -> tuple[StopReason, StopReason]:
+        first, last = (
+            self.search.reason_at(nodes) if self.graph.degrees[nodes[-1]] == 1 else StopReason.JUNCTION
+            for nodes in (route.nodes[::-1], route.nodes)
+        )
+        if route.family == CAROTID and last is StopReason.JUNCTION and route.parts[-1] < Part.CAVERNOUS:
+            external = self.external_of(route)
+            passed = external is not None and self.length(external.nodes) >= LEAST_EXTERNAL_MM
+            is_clean = self.graph.nodes["artefact"][route.nodes[-3:]].mean() < 0.5
+            last = StopReason.LUMEN_ENDS if passed and is_clean and route.parts[-1] <= Part.BULB else StopReason.LOST
+        return first, last
+
+    def loose_ends(self, routes: list[Route]) -> list[Array]:
+        """The observations that lead up to each end at which an artery should have gone on."""
+        return [
+            self.graph.nodes[nodes]
+            for route in routes
+            if route.family in RUN_THROUGH
+            for nodes, reason in zip((route.nodes[::-1], route.nodes), self.reasons(route), strict=True)
+            if reason in LOOSE
+        ]
+
+    def length(self, nodes: Array) -> float:
+        return float(polyline.arc_length(self.graph.points[nodes])[-1])
+
+    def external_of(self, carotid: Route) -> Route | None:
+        if not carotid.holds(COMMON):
+            return None
+        fork = self.graph.points[carotid.nodes[carotid.rows_of(COMMON)][-1]]
+        externals = (route for route in self.routes if route.family == EXTERNAL)
+        return next(
+            (
+                one
+                for one in externals
+                if feeder_of(one, [carotid]) or np.linalg.norm(self.graph.points[one.nodes[0]] - fork) < FORK_MM
+            ),
+            None,
+        )
+
+    def best_of_each(self) -> list[Route]:
+        """One route for each name. Those without a side are withheld, unless no artery has one."""
+        has_sides, chosen = any(route.side for route in self.routes), {}
+        for route in self.routes:
+            if route.side or route.family in UNPAIRED:
+                chosen.setdefault((route.family, route.side), route)
+            elif not has_sides:
+                chosen.setdefault((route.family, str(int((route.family, "0") in chosen))), route)
+        return list(chosen.values())
+
+    def doubt_at_forks(self, route: Route, nodes: Array) -> dict[int, float]:
+        """For the nodes of a path along the route, downstream: how likely it is that a branch there is the artery."""
+        places = np.flatnonzero(np.isin(nodes, route.nodes))
+        first, last = (route.nodes.tolist().index(node) for node in nodes[places[[0, -1]]])
+        downstream = nodes if first < last else nodes[::-1]
+        externals = [other.nodes[0] for other in self.routes if other.family == EXTERNAL]
+        doubt = max(1 - route.probability, LEAST_DOUBT)
+        return {int(node): doubt if node in externals else doubt * LEAST_DOUBT for node in downstream}
+
+    def from_common(self, external: Route) -> Route:
+        """An external carotid with the common carotid that leads to it."""
+        carotid = feeder_of(external, self.routes)
+        if carotid is None:
+            return external
+        before = slice(int(np.flatnonzero(carotid.nodes == external.nodes[0])[0]) + 1)
+        parts = np.r_[np.full(before.stop, PARTS_OF[COMMON][0]), external.parts[1:]]
+        return replace(external, nodes=np.r_[carotid.nodes[before], external.nodes[1:]], parts=parts)
+
+
+def settled_naming(search: Search, chosen: Callable[[Naming], list[Route]]) -> Naming:
+    """Names, after the search has been sent past each loose end of the chosen arteries for as long as that helps."""
+    naming, tried = Naming(search), set[tuple[float, ...]]()
+    for _ in range(MOST_ROUNDS):
+        ends = [nodes for nodes in naming.loose_ends(chosen(naming)) if tuple(nodes["centre"][-1]) not in tried]
+        tried.update(tuple(nodes["centre"][-1]) for nodes in ends)
+        if not search.look_beyond(ends):
+            break
+        naming = Naming(search)
+    return naming

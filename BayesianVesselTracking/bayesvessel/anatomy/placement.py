@@ -1,0 +1,70 @@
+"""Whether an artery starts where it should. The labels look along vessels; this looks across the gaps between them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ..model.arrays import Array
+from ..model.course import COMMON, EXTERNAL, VERTEBRAL, Part
+from .routes import CAROTID, Route
+
+FORK, TERMINUS, CONFLUENCE, BASILAR_TIP, CHEST = "fork", "terminus", "confluence", "basilar tip", "chest"
+# In the order of flow: the landmarks near which each family starts, and within about how many mm. These are the
+# distances in `phantom/courses.py`, with room for a lost or absent first segment.
+STARTS_NEAR: dict[str, dict[str, float]] = {
+    CAROTID: {},
+    VERTEBRAL: {},
+    "brachiocephalic": {CHEST: 30},
+    "subclavian": {CHEST: 35},
+    EXTERNAL: {FORK: 7},
+    "basilar": {CONFLUENCE: 10, TERMINUS: 30},
+    "middle cerebral": {TERMINUS: 9, BASILAR_TIP: 16},
+    "anterior cerebral": {TERMINUS: 9, BASILAR_TIP: 14},
+    "posterior cerebral": {BASILAR_TIP: 8, TERMINUS: 13},
+}
+IN_PLACE, OUT_OF_PLACE = 2.0, -8.0  # log odds, for starting at its landmark, and far from it
+AMPLE_EVIDENCE = 90.0  # 30 mm of sure artery: one with no landmark to check it by needs this much to be believed
+LANDMARK_FROM = 0.6  # the probability that an artery needs before others are judged by it
+
+
+def placed(routes: list[Route], points: Array, open_ends: Array) -> list[Route]:
+    """The routes with their probability and evidence weighed by where they start, the best founded first."""
+    landmarks: dict[str, list[Array]] = {}
+    judged = []
+    for family, reaches in STARTS_NEAR.items():
+        for route in (route for route in routes if route.family == family):
+            start = points[route.nodes[0]]
+            misses = [
+                np.linalg.norm(start - at) / reach for name, reach in reaches.items() for at in landmarks.get(name, [])
+            ]
+            if misses:
+                odds = max(IN_PLACE - min(misses) ** 2 / 2, OUT_OF_PLACE)
+            else:
+                odds = 2 * min(float(np.log(route.evidence / AMPLE_EVIDENCE)), 0.0)
+                odds += OUT_OF_PLACE / 2 * (bool(reaches) and bool(landmarks) and not open_ends[route.nodes[0]])
+            probability = float(expit(logit(np.clip(route.probability, 0.01, 0.99)) + odds))
+            judged.append(
+                route := replace(route, probability=probability, evidence=route.evidence * float(expit(odds + 1)))
+            )
+            for name, node in _landmarks_of(route).items() if probability > LANDMARK_FROM else ():
+                landmarks.setdefault(name, []).append(points[node])
+    return sorted(judged, key=lambda route: -route.evidence)
+
+
+def _landmarks_of(route: Route) -> dict[str, int]:
+    first, last = route.parts[[0, -1]]
+    found = {
+        CHEST: route.nodes[0] if first in (Part.COMMON_CAROTID, Part.V1, Part.BRACHIOCEPHALIC) else None,
+        FORK: route.nodes[route.rows_of(COMMON)][-1]
+        if first == Part.COMMON_CAROTID
+        else route.nodes[0]
+        if first == Part.BULB
+        else None,
+        TERMINUS: route.nodes[-1] if last in (Part.CAVERNOUS, Part.SUPRACLINOID) else None,
+        CONFLUENCE: route.nodes[-1] if last == Part.V4 else None,
+        BASILAR_TIP: route.nodes[-1] if last == Part.BASILAR else None,
+    }
+    return {name: int(node) for name, node in found.items() if node is not None}
