@@ -52,7 +52,15 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/__init__.py
   bayesvessel/__main__.py
   bayesvessel/anatomy/__init__.py
-  bayesvessel/anatomy/landmarks.py
+  bayesvessel/anatomy/context.py
+  bayesvessel/anatomy/courses.py
+  bayesvessel/anatomy/finding.py
+  bayesvessel/anatomy/labels.py
+  bayesvessel/anatomy/naming.py
+  bayesvessel/anatomy/placement.py
+  bayesvessel/anatomy/routes.py
+  bayesvessel/anatomy/sides.py
+  bayesvessel/anatomy/tracing.py
   bayesvessel/child/__init__.py
   bayesvessel/child/process.py
   bayesvessel/child/serving.py
@@ -119,7 +127,12 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/forest/survey.py
   bayesvessel/imaging/__init__.py
   bayesvessel/imaging/blending.py
+  bayesvessel/imaging/directions.py
   bayesvessel/imaging/kernels.py
+  bayesvessel/imaging/levels.py
+  bayesvessel/imaging/network.py
+  bayesvessel/imaging/smoothing.py
+  bayesvessel/imaging/spokes.py
   bayesvessel/imaging/units.py
   bayesvessel/imaging/vectors.py
   bayesvessel/imaging/voxels.py
@@ -173,29 +186,23 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/io/volumes.py
   bayesvessel/lazy.py
   bayesvessel/lumen/__init__.py
-  bayesvessel/lumen/appearance.py
-  bayesvessel/lumen/blooming.py
   bayesvessel/lumen/calcium.py
-  bayesvessel/lumen/first_guess.py
   bayesvessel/lumen/measure.py
-  bayesvessel/lumen/outline.py
   bayesvessel/lumen/planes.py
-  bayesvessel/lumen/refit.py
+  bayesvessel/lumen/sections.py
   bayesvessel/lumen/segments.py
-  bayesvessel/lumen/surroundings.py
-  bayesvessel/lumen/survey.py
-  bayesvessel/lumen/view.py
-  bayesvessel/lumen/wall_fit.py
   bayesvessel/measures/__init__.py
   bayesvessel/measures/findings.py
   bayesvessel/measures/grading.py
   bayesvessel/measures/markers.py
+  bayesvessel/measures/profile.py
   bayesvessel/measures/shape.py
   bayesvessel/model/__init__.py
   bayesvessel/model/arrays.py
   bayesvessel/model/artery.py
   bayesvessel/model/branches.py
   bayesvessel/model/caution.py
+  bayesvessel/model/course.py
   bayesvessel/model/forest.py
   bayesvessel/model/lumen.py
   bayesvessel/model/polyline.py
@@ -206,7 +213,11 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/model/topology.py
   bayesvessel/model/track.py
   bayesvessel/outputs.py
-  bayesvessel/phantom.py
+  bayesvessel/phantom/__init__.py
+  bayesvessel/phantom/courses.py
+  bayesvessel/phantom/neck.py
+  bayesvessel/phantom/painting.py
+  bayesvessel/phantom/vessels.py
   bayesvessel/pictures/__init__.py
   bayesvessel/pictures/cpr.py
   bayesvessel/pictures/forest.py
@@ -229,26 +240,24 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/report/rendering.py
   bayesvessel/report/vessel.py
   bayesvessel/tracking/__init__.py
-  bayesvessel/tracking/appearance.py
+  bayesvessel/tracking/branches.py
   bayesvessel/tracking/checks.py
+  bayesvessel/tracking/clicks.py
   bayesvessel/tracking/corrections.py
-  bayesvessel/tracking/evidence.py
-  bayesvessel/tracking/hypotheses.py
+  bayesvessel/tracking/exploring.py
+  bayesvessel/tracking/graph.py
+  bayesvessel/tracking/observation.py
+  bayesvessel/tracking/paths.py
+  bayesvessel/tracking/prior.py
   bayesvessel/tracking/probability.py
-  bayesvessel/tracking/proposals.py
-  bayesvessel/tracking/rays.py
   bayesvessel/tracking/refine.py
-  bayesvessel/tracking/routes.py
   bayesvessel/tracking/schaap.py
   bayesvessel/tracking/search.py
-  bayesvessel/tracking/section.py
   bayesvessel/tracking/seed.py
+  bayesvessel/tracking/seeding.py
   bayesvessel/tracking/settings.py
   bayesvessel/tracking/stops.py
-  bayesvessel/tracking/tracker.py
-  bayesvessel/tracking/tree.py
   bayesvessel/tracking/visited.py
-  bayesvessel/tracking/waypoints.py
   bayesvessel/version.py
   )
 
@@ -262,6 +271,10 @@ set(MODULE_PYTHON_RESOURCES
   bayesvessel/py.typed
   bayesvessel/report/templates/vessel.css
   bayesvessel/report/templates/vessel.html
+  bayesvessel/weights/anatomy.npz
+  bayesvessel/weights/confidence.npz
+  bayesvessel/weights/observation.npz
+  bayesvessel/weights/sections.npz
   )
 
 slicerMacroBuildScriptedModule(
