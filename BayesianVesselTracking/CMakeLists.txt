@@ -215,8 +215,10 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/outputs.py
   bayesvessel/phantom/__init__.py
   bayesvessel/phantom/courses.py
+  bayesvessel/phantom/head_neck.py
   bayesvessel/phantom/neck.py
   bayesvessel/phantom/painting.py
+  bayesvessel/phantom/tissues.py
   bayesvessel/phantom/vessels.py
   bayesvessel/pictures/__init__.py
   bayesvessel/pictures/cpr.py

@@ -47,6 +47,8 @@ from .outputs import write_report as write_report
 from .phantom import Phantom as Phantom
 from .phantom import neck_phantom as neck_phantom
 from .phantom import tube_scan as tube_scan
+from .phantom.head_neck import HeadNeck as HeadNeck
+from .phantom.head_neck import head_neck_phantom as head_neck_phantom
 from .pipeline import find_arteries as find_arteries
 from .pipeline import measure_artery as measure_artery
 from .pipeline import measure_lumen as measure_lumen
