@@ -138,6 +138,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/imaging/voxels.py
   bayesvessel/io/__init__.py
   bayesvessel/io/archive.py
+  bayesvessel/io/arteries_file.py
   bayesvessel/io/curves.py
   bayesvessel/io/derived_series.py
   bayesvessel/io/dicom_export.py
@@ -196,6 +197,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/measures/grading.py
   bayesvessel/measures/markers.py
   bayesvessel/measures/profile.py
+  bayesvessel/measures/redrawing.py
   bayesvessel/measures/shape.py
   bayesvessel/model/__init__.py
   bayesvessel/model/arrays.py

@@ -9,6 +9,7 @@ from .errors import Cancelled as Cancelled
 from .errors import InputError as InputError
 from .forest.inference import infer_forest as infer_forest
 from .forest.settings import ForestSettings as ForestSettings
+from .io.arteries_file import load_arteries as load_arteries
 from .io.dicom_export import export_dicom as export_dicom
 from .io.forest_files import load_forest as load_forest
 from .io.forest_files import save_forest as save_forest

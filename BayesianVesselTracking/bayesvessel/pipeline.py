@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def trace_artery(
     scan: Scan,
     seed: ArrayLike,
-    name: str = "vessel",
+    name: str = "",
     *,
     direction: ArrayLike | None = None,
     via: ArrayLike = (),
@@ -31,7 +31,7 @@ def trace_artery(
     settings: TrackSettings | str | None = None,
     progress: Progress = no_progress,
 ) -> Artery:
-    """The vessel that holds `seed`, tracked as by `track`, and graded."""
+    """The vessel that holds `seed`, tracked as by `track`, and graded. It is named after its course by default."""
     progress(0.0, "Loading the tracker (the first run compiles it)")
     from .anatomy.tracing import track
 
@@ -40,9 +40,11 @@ def trace_artery(
     return measure_artery(scan, found, name)
 
 
-def measure_artery(scan: Scan, track: Track, name: str = "vessel", markers: MarkerPositions = AUTOMATIC) -> Artery:
+def measure_artery(scan: Scan, track: Track, name: str = "", markers: MarkerPositions = AUTOMATIC) -> Artery:
     """The vessel along a track from anywhere: the tracker, an edit or a file."""
-    return Artery(name, track, measure_stenosis(scan, track, *markers))
+    stenosis = measure_stenosis(scan, track, *markers)
+    course = stenosis.lumen.course
+    return Artery(name or (course and course.name) or "vessel", track, stenosis)
 
 
 def find_arteries(

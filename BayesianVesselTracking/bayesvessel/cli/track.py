@@ -24,7 +24,7 @@ def track(
     ],
     seed: Annotated[str, option(None, "R,A,S", "A point in the vessel, in RAS mm, or a markups file of one point.")],
     out: Out,
-    name: Annotated[str, option(None, "TEXT", "The vessel's name in the pictures, report and curve.")] = "vessel",
+    name: Annotated[str, option(None, "TEXT", "Its name in the results. By default, the artery's own.")] = "",
     series: Annotated[str | None, option(None, "TEXT", "The DICOM series, by number, UID or description.")] = None,
     space: Space = None,
     modality: Modality = None,

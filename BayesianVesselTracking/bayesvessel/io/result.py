@@ -95,8 +95,12 @@ def result_from_bytes(
             result = _from_format_1(header, arrays, format_1_markers)
         else:
             result = restored(Result, header, arrays)
-    # Loading grades nothing. Moving a marker afterwards does, by today's rules.
-    return replace(result, stenosis=result.stenosis and replace(result.stenosis, grader=grade_stenosis))
+    return replace(result, stenosis=result.stenosis and movable(result.stenosis))
+
+
+def movable(stenosis: Stenosis) -> Stenosis:
+    """Loading grades nothing. Moving a marker afterwards does, by today's rules."""
+    return replace(stenosis, grader=grade_stenosis)
 
 
 def _from_format_1(header: dict[str, Any], arrays: dict[str, Array], markers: MarkerPositions | None) -> Result:

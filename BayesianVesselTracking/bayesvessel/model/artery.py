@@ -9,9 +9,16 @@ from functools import cached_property
 
 from ..errors import InputError
 from .caution import MODERATE, SERIOUS, SLIGHT, Caution, CautionKind
+from .course import PARTS_OF, UNPAIRED
 from .stenosis import Stenosis
 from .track import StopReason, Track
 
+# Each name, from the arch upwards, with its side and its kind.
+NAMES = {
+    f"{side} {kind}".strip(): (side, kind)
+    for kind in PARTS_OF
+    for side in (("",) if kind in UNPAIRED else ("right", "left"))
+}
 UNCERTAIN_ENDS = (StopReason.LOST, StopReason.LUMEN_ENDS, StopReason.LENGTH_LIMIT, StopReason.SCAN_GAP)
 PLAQUE_LENGTH_MM = 15.0  # a doubtful stretch this long could hide a whole lesion
 USUAL_INTERVAL_POINTS = 15.0  # a wider interval of the grade is a sign of a poor scan
@@ -44,8 +51,9 @@ class Artery:
 class Arteries(Mapping[str, Artery]):
     """One scan's arteries by name, from the aortic arch upwards."""
 
-    def __init__(self, arteries: Iterable[Artery]) -> None:
+    def __init__(self, arteries: Iterable[Artery], rejected: Iterable[str] = ()) -> None:
         self._by_name = {artery.name: artery for artery in arteries}
+        self.rejected = tuple(rejected)  # the names of those that a user has taken out
 
     def __getitem__(self, name: str) -> Artery:
         return self._by_name[name]
@@ -58,6 +66,16 @@ class Arteries(Mapping[str, Artery]):
 
     def __repr__(self) -> str:
         return f"Arteries({', '.join(self)})"
+
+    def named(self, name: str) -> Artery:
+        """As `arteries[name]`, for a name that a user has typed."""
+        if name not in self:
+            raise InputError(f"There is no artery named {name!r}. There are: {', '.join(self) or 'none'}.")
+        return self[name]
+
+    def with_artery(self, artery: Artery) -> Arteries:
+        """With this one in place of the one of its name, or added."""
+        return Arteries([*self.values(), artery], (name for name in self.rejected if name != artery.name))
 
     def worst_first(self) -> list[Artery]:
         return sorted(self.values(), key=lambda artery: -artery.stenosis.severity)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -58,6 +58,7 @@ class Lumen:
     stop_reasons: tuple[StopReason, StopReason]
     course: Course | None = None
     artefact: Array | None = None  # (n,) the probability that streaks, motion or missing slices spoil the section
+    edits: tuple[str, ...] = ()  # what a user has changed, such as "caliper moved at 9.5 mm"
 
     @classmethod
     def empty(cls) -> Lumen:
@@ -77,6 +78,9 @@ class Lumen:
             calcium=None,
             stop_reasons=(StopReason.LUMEN_ENDS, StopReason.LUMEN_ENDS),
         )
+
+    def noting(self, edit: str) -> Lumen:
+        return replace(self, edits=tuple(dict.fromkeys((*self.edits, edit))))
 
     @property
     def is_empty(self) -> bool:

@@ -39,6 +39,7 @@ SUMMARY_FIELDS = (
     "percent",
     "place",
     "not_assessable_mm",
+    "edits",
 )
 
 
@@ -126,6 +127,14 @@ class Stenosis:
     @property
     def headline(self) -> str:
         """The worst finding first."""
+        return self._findings() + " (edited)" * self.is_edited
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether a user has changed a contour or the name. `lumen.edits` says how."""
+        return bool(self.lumen.edits)
+
+    def _findings(self) -> str:
         where = f", {self.place}" if self.place else ""
         if self.percent is None or self.interval is None or self.narrowest is None:
             return self.finding.value.capitalize() + where
@@ -178,6 +187,7 @@ class Stenosis:
             self.percent,
         ]
         values += [self.place, float(sum(stop - start for start, stop in self.not_assessable))]
+        values += ["; ".join(self.lumen.edits)]
         rounded = (round(value, 2) if isinstance(value, float) else value for value in values)
         return dict(zip(SUMMARY_FIELDS, rounded, strict=True))
 
