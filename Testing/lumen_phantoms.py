@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from bayesvessel.model.course import Course, Part
 from bayesvessel.model.lumen import SPOKES, Lumen
 from bayesvessel.model.scan import Scan
 from bayesvessel.model.track import StopReason, Track
@@ -76,11 +77,21 @@ def axis_track(length=30.0, radius=2.0, x=0.0, y=0.0, step=0.5):
     return Track(np.c_[xs, ys, z], radii, np.ones(len(z)))
 
 
-def round_lumen(knots, stops=(StopReason.LEFT_SCAN, StopReason.TOO_SMALL), doubtful=None, bone=None, upward=True):
-    """A straight lumen whose diameter follows (position, diameter) knots. `doubtful` and `bone` are (from, to)."""
+CAROTID = {0: Part.COMMON_CAROTID, 40: Part.BULB, 62: Part.NECK, 125: Part.PETROUS, 155: Part.CAVERNOUS, 185: Part.SUPRACLINOID}
+
+
+def round_lumen(
+    knots, stops=(StopReason.LEFT_SCAN, StopReason.JUNCTION), doubtful=None, bone=None, upward=True, parts=CAROTID, **course
+):
+    """A straight lumen whose diameter follows (position, diameter) knots. `doubtful` and `bone` are (from, to).
+
+    `parts` gives the position at which each part starts; None leaves the vessel without a name.
+    """
     positions = np.arange(0, knots[-1][0] + 0.25, 0.5)
     count = len(positions)
     diameters = ndimage.gaussian_filter1d(np.interp(positions, *np.transpose(knots)), 1.0, mode="nearest")
+
+    course = {"kind": "internal carotid", "side": "left", "probability": 1.0, "origin_seen": True} | course
 
     def within(stretch):
         return np.zeros(count, bool) if stretch is None else (positions >= stretch[0]) & (positions <= stretch[1])
@@ -99,4 +110,5 @@ def round_lumen(knots, stops=(StopReason.LEFT_SCAN, StopReason.TOO_SMALL), doubt
         blur=np.array([0.45, 0.5]),
         calcium=None,
         stop_reasons=stops,
+        course=parts and Course(np.array(list(parts.values()))[np.searchsorted(list(parts), positions, "right") - 1], **course),
     )

@@ -14,19 +14,19 @@ from .scanner import acquire
 from .scenes import random_scene
 
 SCENES_PER_SHARD = 100
-PER_SCENE = {"on": 480, "off": 420, "sections": 380}
+PER_SCENE = {"on": 440, "off": 330, "sections": 520}
 
 
-def write_shard(folder: Path, seed: int, number: int, network: Network | None) -> None:
+def write_shard(folder: Path, seed: int, number: int, network: Network | None, scenes: int = SCENES_PER_SHARD) -> None:
     """An earlier observation network, if there is one, shows which look-alikes are worth learning."""
     texture = random_texture(np.random.default_rng([seed, number]))
     parts: dict[str, list[Examples]] = {kind: [] for kind in PER_SCENE}
-    for scene_number in range(SCENES_PER_SHARD):
+    for scene_number in range(scenes):
         random = np.random.default_rng([seed, number, scene_number, 1])
         scene = random_scene(random, texture)
-        sampler = Sampler(scene, acquire(scene, random), random)
+        sampler = Sampler(scene, acquire(scene, random), random, network)
         parts["on"].append(sampler.on_vessels(PER_SCENE["on"]))
-        parts["off"].append(sampler.off_vessels(PER_SCENE["off"], network))
+        parts["off"].append(sampler.off_vessels(PER_SCENE["off"]))
         parts["sections"].append(sampler.sections(PER_SCENE["sections"]))
     for kind, examples in parts.items():
         arrays = {key: np.concatenate([one[key] for one in examples]).astype(np.float16) for key in examples[0]}

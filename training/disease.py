@@ -99,7 +99,7 @@ def narrow(tube: Tube, at: float, random: Generator, left: float | None = None) 
 def calcify(tube: Tube, profile: Array, random: Generator) -> None:
     """From specks to a thick ring, on the outer wall or through the plaque."""
     pattern = sum(lobes(tube, count, random.uniform(3, 14), random) / count for count in (1, 2, 3))
-    pattern = pattern * random.uniform(0.2, 1) + random.uniform(-0.9, 1.6) - 2.5 * (1 - profile[:, None]) ** 3
+    pattern = pattern * random.uniform(0.2, 1) + random.uniform(-0.9, 2.2) - 2.5 * (1 - profile[:, None]) ** 3
     thickness = np.clip(pattern, 0, 1) ** 0.5 * random.uniform(0.4, 3.2) * (profile[:, None] > 0.02)
     middle = tube.healthy[:, None] + random.uniform(-0.9, 0.5) * np.minimum(profile[:, None], tube.healthy[:, None] / 2)
     density = np.exp(random.uniform(np.log(450), np.log(1900)) + 0.15 * wander(tube.along, 2.5, random))

@@ -31,6 +31,7 @@ class Sampler:
     scene: Scene
     acquisition: Acquisition
     random: Generator
+    network: Network | None  # an earlier observation network, which shows where a search would really look
 
     def __post_init__(self) -> None:
         scene, scan = self.scene, self.acquisition.scan
@@ -83,6 +84,19 @@ class Sampler:
         level = self.assumed(blood, (care * self.spread(count, errors, (0.55, 0.33, 0.12)))[:, 0])
         return np.c_[points + miss, unit(axes + tilt), guessed, level]
 
+    def _observed(self, poses: Array) -> Array:
+        assert self.network is not None
+        return observation.observe_all(observation.Observer(self.network, observation.STENCIL, self.voxels, self.levels), *_split(poses))
+
+    def _followed(self, exact: Array, share: float, slack: float) -> Array:
+        """Where a search would put this share of the poses: motion and calcium draw it off the true axis."""
+        poses, count = exact.copy(), int(share * len(exact)) if self.network else 0
+        for _ in range(2 * bool(count)):
+            seen = self._observed(poses[:count])
+            poses[:count, :7] = np.c_[seen["centre"], seen["tangent"], seen["radius"]]
+        is_near = np.linalg.norm(poses[:, :3] - exact[:, :3], axis=1) < exact[:, 6] + slack
+        return np.where(is_near[:, None], poses, exact)
+
     def on_vessels(self, count: int) -> Examples:
         truth, random, stencil = self.truth, self.random, observation.STENCIL
         near_junction = 1 + 3.0 * (truth.overlap > 0) * ~truth.is_vein
@@ -94,7 +108,7 @@ class Sampler:
         count, rows = len(drawn), truth.owner[drawn]
         way = random.choice([-1.0, 1.0], count)
         exact = np.c_[truth.centres[drawn], way[:, None] * truth.tangents[drawn], truth.radii[drawn], truth.blood[rows]]
-        points, axes, radii, blood = _split(self._missed(exact))
+        points, axes, radii, blood = _split(self._missed(self._followed(exact, 0.3, 0.5)))
         scales = np.hypot(radii, stencil.least_scale)
         features, across = self.read(stencil, points, axes, radii, blood)
 
@@ -145,7 +159,7 @@ class Sampler:
         ]
         return cells
 
-    def off_vessels(self, count: int, network: Network | None) -> Examples:
+    def off_vessels(self, count: int) -> Examples:
         """Beside the lumen, in clots, in whatever is as bright as blood, and where an earlier network goes astray."""
         truth, random, scene, scan = self.truth, self.random, self.scene, self.acquisition.scan
         beside = self.rows(truth.importance * ~truth.is_vein / np.hypot(truth.radii, 1.3), count)
@@ -172,7 +186,7 @@ class Sampler:
         blood = self.assumed(np.where(from_click, values, scene.blood), random.normal(0, 0.12, len(points)))
         poses = np.c_[points, axes, radii, blood]
         astray = self._is_astray(poses)
-        lures = poses[:0] if network is None else self._lures(poses[astray & ~from_click], network)[: count // 2]
+        lures = poses[:0] if self.network is None else self._lures(poses[astray & ~from_click])[: count // 2]
         poses = poses[astray]
         poses = np.r_[lures, random.permutation(poses)][:count]
         kji = np.rint((poses[:, 2::-1] - scene.canvas.origin[0]) / scene.canvas.step).astype(int)
@@ -191,11 +205,11 @@ class Sampler:
             astray &= (distance > truth.radii[own[nearest]] + 0.75) | ~could_be_blood
         return astray
 
-    def _lures(self, poses: Array, network: Network) -> Array:
+    def _lures(self, poses: Array) -> Array:
         """The poses that the network settles into and follows from these, though they are in no vessel."""
-        observer, lures = observation.Observer(network, observation.STENCIL, self.voxels, self.levels), []
+        lures = []
         for round_, most in enumerate((140, 90, 60, 50, 40)):
-            seen = observation.observe_all(observer, *_split(poses))
+            seen = self._observed(poses)
             lumen = seen["artery"] + seen["vein"]
             lures.append(poses[lumen > 0.1 * self.random.uniform(0.2, 3, len(lumen))])
             best = np.argsort(-lumen)[:most]
@@ -210,14 +224,17 @@ class Sampler:
     def sections(self, count: int) -> Examples:
         truth, random, stencil = self.truth, self.random, sections.STENCIL
         weights = truth.importance**1.3 * ~truth.is_vein * (truth.overlap < 0.55) / np.hypot(truth.radii, 3)
-        rows = self.rows(weights * np.where(truth.is_open, truth.open_mm.min(axis=1) > 0.5 * truth.radii, 0.15), count)
+        weights *= 1 + 2 * self.spoilt(np.arange(len(weights))) + 1.5 * truth.calcium.mean(axis=1) * (truth.radii < 2)
+        rows = self.rows(weights * np.where(truth.is_open, truth.open_mm.min(axis=1) > 0.5 * truth.radii, 0.1), count)
         count = len(rows)
         course = unit(truth.axes[rows, 2] + truth.tangents[rows] * random.uniform(0, 1, (count, 1)))
-        axes = unit(course * random.choice([-1, 1], (count, 1)) + self.spread(count, (0.07, 0.2), (0.7, 0.3), 3))
         radii = np.where(truth.is_open[rows], truth.radii[rows], random.uniform(0.2, 2.5, count))  # a clot has no lumen
-        radii *= np.exp(self.spread(count, (0.1, 0.3), (0.7, 0.3))[:, 0])
+        found = self._followed(np.c_[truth.centres[rows], course, radii, truth.blood[rows]], 0.7, 1.5)
+        axes = unit((course + found[:, 3:6]) / 2 * random.choice([-1, 1], (count, 1)) + self.spread(count, (0.06, 0.2), (0.75, 0.25), 3))
+        radii = found[:, 6] * np.exp(self.spread(count, (0.08, 0.3), (0.75, 0.25))[:, 0])
         scales = np.hypot(radii, stencil.least_scale)
-        miss = np.cross(self.spread(count, (0.07, 0.22), (0.7, 0.3), 3), truth.axes[rows, 2]) * scales[:, None]
+        miss = found[:, :3] - truth.centres[rows] + self.spread(count, (0.05, 0.2), (0.75, 0.25), 3) * scales[:, None]
+        miss -= truth.axes[rows, 2] * (miss * truth.axes[rows, 2]).sum(axis=1, keepdims=True)
         errors = (0.035, 0.1) if self.scene.is_ct else (0.1, 0.2)
         blood = self.assumed(truth.blood[rows], self.spread(count, errors, (0.8, 0.2))[:, 0])
         features, across = self.read(stencil, truth.centres[rows] + miss, axes, radii, blood)

@@ -49,7 +49,8 @@ class Tree:
         new["centre"], new["radius"], new["part"] = points, radii, part
         new["vessel"], new["along"] = self.nodes["vessel"].max(initial=0) + 1, polyline.arc_length(points)
         numbers = np.r_[start, len(self.nodes) + np.arange(len(points))][int(start < 0) :]
-        self.nodes, self.pairs = np.concatenate([self.nodes, new]), np.r_[self.pairs, np.c_[numbers[:-1], numbers[1:]]]
+        self.nodes = np.concatenate([self.nodes.view(np.uint8), new.view(np.uint8)]).view(NODE)  # records copy slowly
+        self.pairs = np.concatenate([self.pairs, np.stack([numbers[:-1], numbers[1:]], axis=1)])
 
 
 def tree_of(vessels: list[Vessel]) -> Tree:
@@ -137,6 +138,8 @@ def _add_companions(tree: Tree, hosts: Array, random: Generator) -> None:
             rows[polyline.nearest_index(own["centre"], points[0])] if random.random() < 0.35 + 0.5 * is_twice else -1
         )
         tree.with_branch(points, np.full(len(points), radius), Part.UNNAMED if is_twice else Part.VEIN, joined)
+        if random.random() < 0.1 + 0.4 * is_twice:  # and back again
+            tree.pairs = np.r_[tree.pairs, [[len(tree.nodes) - 1, rows[polyline.nearest_index(own["centre"], points[-1])]]]]
 
 
 def foreign_tree(random: Generator) -> Tree:
@@ -172,6 +175,8 @@ def _lose_and_narrow(tree: Tree, random: Generator) -> Array:
                 part == Part.VEIN and not has_veins
             ):
                 kept[rows] = False
+            elif part == Part.VEIN and random.random() < 0.4:  # found in pieces
+                kept[rows] &= wander(along, 40, random) > 0
             elif random.random() < 0.5:
                 kept[rows] &= (along < random.uniform(0, along[-1])) ^ (part == Part.VEIN and random.random() < 0.5)
             nodes["radius"][rows] *= np.exp(
@@ -209,8 +214,8 @@ def _lose_and_narrow(tree: Tree, random: Generator) -> Array:
             and random.random() < 0.25
         ):
             kept[rows] &= along < random.uniform(0.4, 1) * along[-1]
-    for _ in range(random.choice([0, 1, 3], p=(0.8, 0.15, 0.05))):  # bands of streaks or of missing slices
-        kept &= abs(nodes["centre"][:, 2] - random.uniform(-100, 125)) > random.uniform(1, 4)
+    for _ in range(random.choice([0, 1, 3], p=(0.72, 0.2, 0.08))):  # bands of streaks or of missing slices
+        kept &= abs(nodes["centre"][:, 2] - random.choice([random.uniform(-100, 125), random.uniform(85, 115)])) > random.uniform(1, 4)
     return np.asarray(kept)
 
 
@@ -218,10 +223,10 @@ def _in_view(tree: Tree, random: Generator) -> tuple[Array, bool]:
     """Which nodes the scan covers, and whether that is one side only."""
     nodes, kind = tree.nodes, random.random()
     points = nodes["centre"]
-    if kind < 0.13:
+    if kind < 0.17:
         return points[:, 2] > random.uniform(-190, -100), False
-    if kind < 0.45:
-        low = random.uniform(-140, 85)
+    if kind < 0.55:
+        low = random.choice([random.uniform(-140, 85), random.uniform(40, 85)])
         return (points[:, 2] > low) & (points[:, 2] < low + random.uniform(45, 230)) & (
             abs(points[:, 0]) < random.uniform(50, 130)
         ), False
@@ -268,6 +273,12 @@ def random_example(whole: Tree | None, random: Generator) -> Example | None:
             return None
         hosts = np.flatnonzero(kept)
         _add_companions(tree, hosts, random)
+        for near in random.choice(hosts, random.poisson(random.uniform(0, 1) * len(hosts) / 150)):  # strays of all kinds
+            way, radius = polyline.unit(random.normal(size=3)), random.uniform(0.5, 1.6)
+            start = tree.nodes["centre"][near] + random.normal(0, 15, 3)
+            points = _wandering(start, way, random.uniform(6, 60), radius, random.uniform(6, 40), random)
+            tree.with_branch(points, np.full(len(points), radius), Part.UNNAMED)
+            _add_twigs(tree, len(tree.nodes) - 1 - random.integers(len(points), size=random.poisson(0.7)), random, 30)
         in_head = hosts[tree.nodes["part"][hosts] >= Part.SUPRACLINOID]
         for group, rate in ((hosts, 30), (in_head, 15)):
             _add_twigs(
@@ -279,8 +290,8 @@ def random_example(whole: Tree | None, random: Generator) -> Example | None:
         near = KDTree(tree.nodes["centre"][kept]).query_pairs(random.uniform(4, 9), output_type="ndarray")
         near = np.flatnonzero(kept)[near]
         near = near[
-            (np.diff(tree.nodes["vessel"][near])[:, 0] != 0)
-            & ((tree.nodes["part"][near].min(axis=1) <= Part.VEIN) | (random.random(len(near)) < 0.1))
+            ((np.diff(tree.nodes["vessel"][near])[:, 0] != 0) | (np.abs(np.diff(tree.nodes["along"][near])[:, 0]) > 16))
+            & ((tree.nodes["part"][near].min(axis=1) <= Part.VEIN) | (random.random(len(near)) < 0.25))
         ]
         tree.pairs = np.r_[
             tree.pairs,
@@ -291,7 +302,7 @@ def random_example(whole: Tree | None, random: Generator) -> Example | None:
         return None
     _, groups = connected_components(coo_array((np.ones(len(pairs)), pairs.T), (len(nodes),) * 2), directed=False)
     named = np.bincount(groups, kept * (nodes["part"] > Part.VEIN))
-    pairs = pairs[((named > 2) | (random.random(len(named)) < 0.5) | (whole is None))[groups[pairs[:, 0]]]]
+    pairs = pairs[((named > 2) & (random.random(len(named)) < 0.93) | (random.random(len(named)) < 0.5) | (whole is None))[groups[pairs[:, 0]]]]
     if not len(pairs):
         return None
     size = np.exp(random.normal(0, 0.07))

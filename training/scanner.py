@@ -43,7 +43,7 @@ def acquire(scene: Scene, random: Generator) -> Acquisition:
     if not scene.is_plain:
         if scene.is_ct and random.random() < 0.22:
             _streak(image, xs, zs, random)
-        if random.random() < 0.14:
+        if random.random() < 0.18:
             _move(image, zs, pixel, random)
         if not scene.is_ct and random.random() < 0.5:  # the seam between two slabs, or a loss of inflow
             image *= (

@@ -20,7 +20,7 @@ from .surroundings import Painter
 BOX_VOXELS = 160
 # How often a box is centred on each: the bulb and the siphon are where a mistake costs most.
 PLACES = {
-    "bulb": 0.24, "neck": 0.08, "petrous": 0.13, "cavernous": 0.14, "supraclinoid": 0.05, "vertebral": 0.14,
+    "bulb": 0.26, "neck": 0.08, "petrous": 0.08, "cavernous": 0.2, "supraclinoid": 0.04, "vertebral": 0.12,
     "common carotid": 0.05, "subclavian": 0.04, "brachiocephalic": 0.03, "aorta": 0.03, "basilar": 0.03,
     "middle cerebral": 0.02, "external carotid": 0.02,
 }  # fmt: skip
@@ -131,8 +131,8 @@ def _tubes_of(vessels: list[Vessel], half: float, random: Generator) -> list[Tub
         if len(near) < 8:
             continue
         rows = rows[near[0] : near[-1] + 1]
-        kernel = np.hanning(13) / np.hanning(13).sum()
-        padded = np.pad(rows[:, :4], ((6, 6), (0, 0)), mode="reflect", reflect_type="odd")
+        kernel = np.hanning(7) / np.hanning(7).sum()
+        padded = np.pad(rows[:, :4], ((3, 3), (0, 0)), mode="reflect", reflect_type="odd")
         smooth = np.column_stack([np.convolve(column, kernel, "valid") for column in padded.T])
         importance = {VEIN: 0.3, BRANCH: 0.3}.get(vessel.kind, 1.0)
         tube = Tube(
@@ -148,7 +148,9 @@ def _marked(vessel: Vessel, random: Generator) -> Array:
     """Rows of position, radius, whether in a canal, and whether in a venous plexus."""
     rows = np.c_[vessel.points, vessel.radii, np.zeros((len(vessel.points), 2))]
     if "petrous" in vessel.parts:
-        rows[vessel.rows_of("petrous"), 4] = rows[vessel.rows_of("cavernous"), 5] = 1
+        # The bone and the sinus end a little sooner or later than the landmarks do.
+        entry, sinus, dura = (vessel.parts[part] + random.integers(-12, 13) for part in ("petrous", "cavernous", "supraclinoid"))
+        rows[max(entry, 0) : sinus, 4] = rows[sinus:dura, 5] = 1
     if "V2" in vessel.parts:
         between, along = slice(vessel.parts["V2"], vessel.parts["V4"]), polyline.arc_length(vessel.points)
         rows[between, 4] = along[between] % random.uniform(15, 20) < random.uniform(4, 8)

@@ -61,7 +61,7 @@ class Painter:
         )
         grain = random.uniform(0.1, 0.55) * min(marrow, 600)
         air_above = random.uniform(0.2, 1.6) if air else np.inf
-        cortex = random.uniform(0.3, 2.0), random.uniform(550, 1700)
+        cortex = random.uniform(0.4, 1.4) ** 2, random.uniform(500, 1700)
         return Lump(*cortex, marrow, grain, np.exp(random.uniform(0.3, 1.9)), random.uniform(0, 1.3), air_above)
 
     def sheets(self) -> None:
@@ -146,14 +146,15 @@ class Painter:
             filling = random.choice([60, (60 + self.venous) / 2])
             paint_tube(self.canvas, tube.course, tube.axes, bore * tube.in_canal[:, None], filling)
         if len(sinus):
-            way, width = polyline.unit(random.normal(size=3)), random.uniform(0.6, 3.2)
+            way, width = polyline.unit(random.normal(size=3)), random.uniform(0.6, 5 if is_carotid else 3)
             for row in sinus[::10] if is_ct and random.random() < 0.7 else ():  # the sphenoid bone and its air
                 size = tube.healthy[row] + random.uniform(1, 3)
-                self.lump(tube.course[row] - way * (size + 4), size + 2, Lump(random.uniform(0.5, 2), 800, -950))
+                self.lump(tube.course[row] - way * (size + 4), size + 2, Lump(random.uniform(0.2, 2), random.uniform(350, 900), -950))
                 self.lump(tube.course[row] - way * random.uniform(1.5, 4), size, self.bone())
-            level = self.tissue + (self.venous - self.tissue) * random.uniform(0.6, 1.05)
+            filled = self.blood if is_ct and random.random() < 0.35 else self.venous  # it fills before the jugular does
+            level = self.tissue + (filled - self.tissue) * random.uniform(0.65, 1.02)
             pool = Lump(
-                0, level, level, random.uniform(0.03, 0.3) * level, random.uniform(2, 5), random.uniform(0, 0.7)
+                0, level, level, random.uniform(0.15, 0.5) ** 2 * level, random.uniform(2, 5), random.uniform(0, 0.7)
             )
             for row in sinus[::5]:
                 self.lump(tube.course[row] + way * width * random.uniform(0.2, 0.8), tube.healthy[row] + width, pool)

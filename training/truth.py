@@ -88,7 +88,7 @@ def _columns(scene: Scene, number: int, tube: Tube) -> tuple[Array, ...]:
         tube.in_canal & scene.is_ct & (not scene.is_plain),
         calcium,
         stent,
-        tube.importance * (1 + 3 * tube.diseased + tube.in_canal + tube.in_sinus),
+        tube.importance * (1 + 3 * tube.diseased + tube.in_canal + 2.5 * tube.in_sinus),
         np.c_[before, after],
         tube.diseased > 0.1,
     )

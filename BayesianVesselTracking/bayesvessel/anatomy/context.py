@@ -22,6 +22,8 @@ class Context(NamedTuple):
     ahead: Array  # (len(REACHES), pieces): the piece that far along the main way, or the last one on it
     beside: Array  # the best other branch at each piece's head, or -1
     piece_of: Array  # for each edge of the graph
+    middles: Array  # RAS
+    sizes: Array  # length times radius
 
 
 def context_of(graph: Graph, at_border: Array) -> Context:
@@ -52,7 +54,7 @@ def context_of(graph: Graph, at_border: Array) -> Context:
         3 * mean(graph.nodes["brightness"]),
     ]
     features = np.c_[np.array(own_features).T, 1.5 * pieces.headings, looks, looks[own ^ 1]].astype(np.float32)
-    return Context(features, np.array(ahead), beside, piece_of)
+    return Context(features, np.array(ahead), beside, piece_of, (tips + graph.points[pieces.tails]) / 2, lengths * radii)
 
 
 @kernel

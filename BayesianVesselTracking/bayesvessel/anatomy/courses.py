@@ -11,6 +11,7 @@ from ..model import polyline
 from ..model.arrays import Array
 from ..model.course import COMMON, EXTERNAL, INTERNAL, PARTS_OF, VEIN, Course, Part
 from ..model.track import StopReason, Track
+from ..tracking.graph import Graph
 from ..tracking.paths import NODE_SLACK_MM
 from .naming import Naming
 from .routes import CAROTID, Route
@@ -26,7 +27,7 @@ def course_of(naming: Naming, track: Track) -> Course:
         return unnamed
     middles = (graph.points[graph.heads] + graph.points[graph.tails]) / 2
     edges = KDTree(middles).query(track.points)[1]
-    parts, owners = _parts_along(naming, track)
+    parts, owners = _parts_along(graph, naming.routes, track)
     lengths = {kind: track.length * np.isin(parts, own).mean() for kind, own in PARTS_OF.items()}
     at_fork = [
         kind for kind in (INTERNAL, EXTERNAL) if lengths[kind] >= LEAST_NAMED_MM and lengths[kind] >= lengths[EXTERNAL]
@@ -39,6 +40,8 @@ def course_of(naming: Naming, track: Track) -> Course:
         )
     rows = np.flatnonzero(np.isin(parts, PARTS_OF[kind]))
     route = naming.routes[int(np.bincount(owners[rows]).argmax())]
+    own = _parts_along(naming.graph, [naming.from_common(route) if kind == EXTERNAL else route], track)[0]
+    parts = np.where(own == Part.UNNAMED, parts, own)  # at a fork, its branch lies as near
     first, last = (polyline.nearest_index(graph.points[route.nodes], track.points[row]) for row in rows[[0, -1]])
     reasons = naming.reasons(route)
 
@@ -50,7 +53,7 @@ def course_of(naming: Naming, track: Track) -> Course:
     if kind == COMMON and is_shut and (route.holds(INTERNAL) or naming.external_of(route)):
         kind = INTERNAL
     if kind == INTERNAL:
-        has_origin = route.holds(COMMON) or (reasons[0] is StopReason.JUNCTION and route.parts[0] == Part.BULB)
+        has_origin = route.holds(COMMON)
         origin = route.nodes[route.rows_of(INTERNAL).start if route.holds(INTERNAL) else -1]
     else:
         has_origin, origin = reasons[0] is StopReason.JUNCTION, route.nodes[0]
@@ -58,14 +61,14 @@ def course_of(naming: Naming, track: Track) -> Course:
     return _with_neighbours(naming, course, route) if kind == INTERNAL else course
 
 
-def _parts_along(naming: Naming, track: Track) -> tuple[Array, Array]:
+def _parts_along(graph: Graph, routes: list[Route], track: Track) -> tuple[Array, Array]:
     """For each point, the part that it lies in, and the number of that part's route."""
-    graph, count = naming.graph, len(track.points)
-    if not naming.routes:
+    count = len(track.points)
+    if not routes:
         return np.zeros(count, np.uint8), np.zeros(count, int)
     # Points are taken along each route's edges, so that parts change at the junctions themselves, and across its gaps.
     tables = []
-    for number, route in enumerate(naming.routes):
+    for number, route in enumerate(routes):
         along = polyline.arc_length(graph.points[route.nodes])
         positions = polyline.even_positions(along[-1], 1.0)
         positions = (positions[1:] + positions[:-1]) / 2

@@ -14,7 +14,7 @@ from ..model.track import StopReason
 from ..tracking.exploring import Search
 from .labels import label
 from .placement import placed
-from .routes import CAROTID, Route, candidates, feeder_of
+from .routes import CAROTID, FAMILIES, Route, candidates, feeder_of
 from .sides import with_sides
 
 LONGEST_GAP_MM = 22.0  # that is bridged between two pieces of one artery
@@ -34,8 +34,9 @@ class Naming:
         self.search, self.graph = search, search.graph
         open_ends = search.open_ends()
         self.labels = label(self.graph, open_ends)
-        routes = self._bridged(candidates(self.graph, self.labels, search.findings.onward))
-        routes = [route for route in placed(routes, self.graph.points, open_ends) if route.probability >= SURE_NAME]
+        self.routes = candidates(self.graph, self.labels, search.findings.onward)
+        routes = self._bridged(self.routes)
+        routes = [route for route in placed(routes, self.graph, open_ends) if route.probability >= SURE_NAME]
         self.routes = with_sides(routes, self.graph.points) if search.scan.oriented else routes
 
     def _bridged(self, routes: list[Route]) -> list[Route]:
@@ -71,12 +72,19 @@ class Naming:
             self.search.reason_at(nodes) if self.graph.degrees[nodes[-1]] == 1 else StopReason.JUNCTION
             for nodes in (route.nodes[::-1], route.nodes)
         )
-        if route.family == CAROTID and last is StopReason.JUNCTION and route.parts[-1] < Part.CAVERNOUS:
-            external = self.external_of(route)
-            passed = external is not None and self.length(external.nodes) >= LEAST_EXTERNAL_MM
-            is_clean = self.graph.nodes["artefact"][route.nodes[-3:]].mean() < 0.5
-            last = StopReason.LUMEN_ENDS if passed and is_clean and route.parts[-1] <= Part.BULB else StopReason.LOST
+        # A fork part of the way along an artery is no end of it: there the name was lost.
+        parts = FAMILIES[route.family]
+        if first is StopReason.JUNCTION and route.parts[0] != parts[0]:
+            first = StopReason.LOST
+        if last is StopReason.JUNCTION and route.parts[-1] != parts[-1]:
+            last = StopReason.LUMEN_ENDS if self._goes_on_as_external(route) else StopReason.LOST
         return first, last
+
+    def _goes_on_as_external(self, route: Route) -> bool:
+        """Whether the fork is plainly seen and passed, and still no internal carotid leaves it."""
+        external = self.external_of(route) if route.family == CAROTID and route.parts[-1] <= Part.BULB else None
+        is_clean = self.graph.nodes["artefact"][route.nodes[-3:]].mean() < 0.5
+        return external is not None and self.length(external.nodes) >= LEAST_EXTERNAL_MM and bool(is_clean)
 
     def loose_ends(self, routes: list[Route]) -> list[Array]:
         """The observations that lead up to each end at which an artery should have gone on."""

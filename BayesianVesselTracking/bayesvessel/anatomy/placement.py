@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 from ..model.arrays import Array
 from ..model.course import COMMON, EXTERNAL, VERTEBRAL, Part
+from ..tracking.graph import Graph
 from .routes import CAROTID, Route
 
 FORK, TERMINUS, CONFLUENCE, BASILAR_TIP, CHEST = "fork", "terminus", "confluence", "basilar tip", "chest"
@@ -27,30 +28,34 @@ STARTS_NEAR: dict[str, dict[str, float]] = {
 }
 IN_PLACE, OUT_OF_PLACE = 2.0, -8.0  # log odds, for starting at its landmark, and far from it
 AMPLE_EVIDENCE = 90.0  # 30 mm of sure artery: one with no landmark to check it by needs this much to be believed
+RIVAL_SHARE = 0.15  # and this share of the evidence of the best of its kind
 LANDMARK_FROM = 0.6  # the probability that an artery needs before others are judged by it
 
 
-def placed(routes: list[Route], points: Array, open_ends: Array) -> list[Route]:
+def placed(routes: list[Route], graph: Graph, open_ends: Array) -> list[Route]:
     """The routes with their probability and evidence weighed by where they start, the best founded first."""
     landmarks: dict[str, list[Array]] = {}
-    judged = []
+    judged, points, degrees = [], graph.points, graph.degrees
     for family, reaches in STARTS_NEAR.items():
-        for route in (route for route in routes if route.family == family):
+        own = [route for route in routes if route.family == family]
+        for route in own:
             start = points[route.nodes[0]]
-            misses = [
-                np.linalg.norm(start - at) / reach for name, reach in reaches.items() for at in landmarks.get(name, [])
-            ]
+            misses = [np.linalg.norm(start - at) / reach for name, reach in reaches.items() for at in landmarks.get(name, [])]
             if misses:
                 odds = max(IN_PLACE - min(misses) ** 2 / 2, OUT_OF_PLACE)
+            elif family == CAROTID and any(other.family == EXTERNAL and other.nodes[0] in route.nodes for other in routes):
+                odds = IN_PLACE
             else:
                 odds = 2 * min(float(np.log(route.evidence / AMPLE_EVIDENCE)), 0.0)
-                odds += OUT_OF_PLACE / 2 * (bool(reaches) and bool(landmarks) and not open_ends[route.nodes[0]])
+                is_adrift = bool(reaches) and bool(landmarks) and not open_ends[route.nodes[0]]
+                # A plain stretch of neck could be any upright vessel, the jugular vein above all.
+                is_plain = family == CAROTID and len(set(route.parts)) == 1 and (degrees[route.nodes[[0, -1]]] == 1).all()
+                odds += OUT_OF_PLACE / 2 * (is_adrift or is_plain)
             probability = float(expit(logit(np.clip(route.probability, 0.01, 0.99)) + odds))
-            judged.append(
-                route := replace(route, probability=probability, evidence=route.evidence * float(expit(odds + 1)))
-            )
-            for name, node in _landmarks_of(route).items() if probability > LANDMARK_FROM else ():
-                landmarks.setdefault(name, []).append(points[node])
+            judged.append(replace(route, probability=probability, evidence=route.evidence * float(expit(odds + 1))))
+            if probability > LANDMARK_FROM and route.evidence > RIVAL_SHARE * own[0].evidence:
+                for name, node in _landmarks_of(route).items():
+                    landmarks.setdefault(name, []).append(points[node])
     return sorted(judged, key=lambda route: -route.evidence)
 
 

@@ -17,7 +17,9 @@ FAMILIES = {CAROTID: PARTS_OF[COMMON] + PARTS_OF[INTERNAL]} | {
     kind: parts for kind, parts in PARTS_OF.items() if kind not in (COMMON, INTERNAL)
 }
 MOST_PER_MM = 3.0  # log odds: the model is surer than scans unlike its simulator allow
+LEAST_PER_MM = 1.2  # and more often misses a stretch of an artery than it makes one up
 LEAST_EVIDENCE = 12.0  # 4 mm of sure artery
+BARRED = -1e6
 MOST_CANDIDATES = 6  # of a family: two sides, each perhaps in pieces
 JUNCTION_ODDS = 12.0  # an artery starts and ends at a fork, rather than some mm short of one
 OVERRUN_MM = 15.0  # how far beyond its labels such a fork is looked for
@@ -64,21 +66,34 @@ def candidates(graph: Graph, labels: Labels, main_way: Array) -> list[Route]:
     for family, parts in FAMILIES.items():
         shares = labels.parts[:, parts] * labels.downstream[:, None]
         own = shares.sum(axis=1).clip(1e-9, 1 - 1e-9)
-        gains = graph.lengths * np.log(own / (1 - own)).clip(-MOST_PER_MM, MOST_PER_MM)
+        gains = graph.lengths * np.log(own / (1 - own)).clip(-LEAST_PER_MM, MOST_PER_MM)
         for _ in range(MOST_CANDIDATES):
             if gains[gains > 0].sum() < LEAST_EVIDENCE:
                 break
-            values, onward = graph.best_ahead(gains, most=gains[gains > 0].sum())
-            path = walk(graph, onward, int(values.argmax()))
+            path = _best_path(graph, gains)
             if (evidence := float(gains[path].sum())) < LEAST_EVIDENCE:
                 break
-            gains[path] = gains[path ^ 1] = -1e6
+            gains[path] = gains[path ^ 1] = BARRED
             path, states = _cut(graph, _overrun(graph, main_way, path), shares, family)
             if len(path):
                 weights, found = graph.lengths[path], np.array(parts)[states]
                 means = (float(np.average(values[path], weights=weights)) for values in (own, labels.right))
                 routes.append(Route(family, graph.nodes_of(path), np.r_[found[0], found], evidence, *means))
     return sorted(routes, key=lambda route: -route.evidence)
+
+
+def _best_path(graph: Graph, gains: Array) -> Array:
+    """Where limbs of an artery touch, it can seem to run in a ring. Each ring is cut at its weakest edge, in `gains`."""
+    while True:
+        values, onward = graph.best_ahead(gains, most=2 * gains[gains > 0].sum())
+        path = walk(graph, onward, int(values.argmax()))
+        closing = onward[path[-1]]
+        if closing < 0:
+            return path
+        ring = np.r_[path, closing][np.argmax(graph.tails[np.r_[path, closing]] == graph.heads[closing]) :]
+        # A link between two limbs turns sharply where it leaves one and where it joins the other.
+        turns = (graph.headings[ring] * graph.headings[np.roll(ring, 1)]).sum(axis=1)
+        gains[ring[np.argmin(gains[ring] / graph.lengths[ring] + MOST_PER_MM * np.minimum(turns, np.roll(turns, -1)))]] = BARRED
 
 
 def _overrun(graph: Graph, main_way: Array, path: Array) -> Array:

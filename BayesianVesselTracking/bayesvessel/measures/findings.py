@@ -32,6 +32,7 @@ GO_ON = (
     Part.MIDDLE_CEREBRAL,
 )
 FIRST_SEGMENT_MM = {Part.MIDDLE_CEREBRAL: 25.0, Part.SUBCLAVIAN: 50.0}  # beyond this they have branched
+SUPRACLINOID_MM = 6.0  # the shortest in `phantom/courses.py`, less the error of its landmark
 WHOLE = (StopReason.JUNCTION, StopReason.JOINED_LARGER_VESSEL)
 
 # Near-occlusion on CTA, by Bartlett et al. 2006: the narrowest lumen, the distal artery, and its ratio to its neighbours.
@@ -60,6 +61,8 @@ def _occlusion(profile: Profile) -> Verdict | None:
     named = profile.parts[profile.parts != Part.UNNAMED]
     last, length = named[-1], len(profile.order) * profile.step
     should_go_on = (last in GO_ON or last in FIRST_SEGMENT_MM) and length < FIRST_SEGMENT_MM.get(last, np.inf)
+    # An internal carotid that has been followed to its terminus is open, whatever has become of its branches.
+    should_go_on &= np.count_nonzero(named == Part.SUPRACLINOID) * profile.step < SUPRACLINOID_MM
     if (
         profile.distal_stop is StopReason.LUMEN_ENDS
         and should_go_on

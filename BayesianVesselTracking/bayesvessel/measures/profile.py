@@ -13,6 +13,7 @@ from ..model.lumen import Lumen
 from ..model.track import StopReason
 
 ARTEFACT_DISTRUST = 1.5  # an artefact that is certain makes a section's error this much larger again
+ARTEFACT_BAND_MM = 7.0  # streaks and motion spoil bands of slices, and show in only some sections of them
 SPOILT_ERROR = 0.07  # of the diameter: an artefact that leaves a smaller error has done no harm
 MOUTH_RADII = 1.0  # of the vessel that it leaves or ends in: there its contour is not its own
 NORMAL_WITHIN_MM = 30.0  # of a narrowing, on each side
@@ -53,6 +54,7 @@ class Profile:
         self.positions, self.parts = lumen.positions[self.order], self.course.parts[self.order]
         self.proximal_stop, self.distal_stop = lumen.stop_reasons[:: 1 if forward else -1]
         artefact = np.zeros(count) if lumen.artefact is None else lumen.artefact[self.order]
+        artefact = ndimage.maximum_filter1d(artefact, self.rows(ARTEFACT_BAND_MM) | 1)
         self.diameters, self.confidence = lumen.least_diameters[self.order], lumen.confidence[self.order]
         self.errors = lumen.diameter_errors[self.order] * (1 + ARTEFACT_DISTRUST * artefact)
         usual = ndimage.maximum_filter1d(self.diameters, self.rows(NORMAL_WITHIN_MM))

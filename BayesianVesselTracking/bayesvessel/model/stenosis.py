@@ -146,7 +146,9 @@ class Stenosis:
             text = f"{_category(worst.percent).capitalize()} stenosis: {_described(worst)}; {figure} at the marker"
         else:
             text = f"{self._verdict(self.percent)}: {figure}{where * (_category(self.percent) != 'none')}"
-        return f"{text}; also narrowed by {', '.join(map(_described, others))}" if others else text
+        text += f"; also narrowed by {', '.join(map(_described, others))}" if others else ""
+        ends = [caution.start_mm for caution in self.cautions if caution.kind is CautionKind.POSSIBLE_OCCLUSION]
+        return text + "".join(f"; possibly shut at {position:.0f} mm" for position in ends)
 
     def _verdict(self, percent: float) -> str:
         if self.may_be_tighter:

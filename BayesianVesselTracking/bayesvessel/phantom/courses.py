@@ -18,6 +18,16 @@ INTERNAL = (
     (10, 28, 98), (12, 23, 100), (15, 22, 107),
 )
 INTERNAL_PARTS = {"bulb": 0, "neck": 2, "petrous": 5, "cavernous": 9, "supraclinoid": 14}  # the knot that starts each
+# The same artery from the skull base on, as a series of bends: the straight run before each in mm, where it turns to,
+# by how many degrees, and on what radius in mm. Each is a range. Real siphons turn tighter than a spline through knots.
+SIPHON_BENDS = (
+    ((2, 8), (-0.7, 0.7, 0), (55, 100), (3.5, 7)),  # into the petrous bone
+    ((5, 16), (0.2, -0.1, 1), (45, 105), (3.5, 7)),  # up over the foramen lacerum
+    ((3, 11), (0.15, 1, -0.2), (45, 150), (2.4, 5.5)),  # the posterior genu
+    ((1, 9), (-0.25, -0.2, 1), (120, 215), (2.1, 4.2)),  # the anterior genu
+    ((2, 9), (0.6, 0.2, 0.8), (30, 100), (3, 7)),  # up to the terminus
+    ((3, 7), (1, 0, 0), (0, 1), (1, 2)),
+)
 EXTERNAL = ((23, 2, 0), (21, 8, 10), (23, 10, 24), (30, 7, 38), (38, 4, 50), (42, 4, 60))
 VERTEBRAL = (
     (31, -4, -70), (24, -8, -53), (16, -10, -36), (14, -11, -12), (14, -12, 10), (14, -13, 23),

@@ -74,6 +74,27 @@ def winding(points: Array, start: float, stop: float, size: float, random: Gener
     return polyline.resample(points + size * np.sin(np.pi * share)[:, None] ** 2 * turn.apply(swing), STEP_MM)
 
 
+def bent_siphon(knots: Array, side: str, random: Generator) -> tuple[Array, dict[str, int]]:
+    """An internal carotid's knots with those in the skull drawn anew, and the knot at which each part starts."""
+    entry = courses.INTERNAL_PARTS["petrous"]
+    while True:
+        points, heading, ends = [knots[entry]], polyline.unit(np.array([0, 0, 1]) + random.normal(0, 0.15, 3)), []
+        for straight, towards, degrees, radii in courses.SIPHON_BENDS:
+            run, angle, radius = random.uniform(*straight), np.radians(random.uniform(*degrees)), random.uniform(*radii)
+            points += [points[-1] + heading * run * share for share in np.linspace(0, 1, int(run / 2) + 2)[1:]]
+            way = np.multiply(towards, (SIDES[side], 1, 1)) + random.normal(0, 0.3, 3)
+            way = polyline.unit(way - heading * (way @ heading))
+            turns = np.linspace(0, angle, int(angle / 0.5) + 1)[1:, None]
+            points += list(points[-1] + radius * (np.sin(turns) * heading + (1 - np.cos(turns)) * way))
+            heading = np.cos(angle) * heading + np.sin(angle) * way
+            ends.append(entry + len(points) - 1)
+        siphon = np.array(points)
+        along, gaps = polyline.arc_length(siphon), np.linalg.norm(siphon[:, None] - siphon, axis=2)
+        if gaps[abs(along[:, None] - along) > 9].min() > 3.8 and np.linalg.norm(siphon[-1] - knots[-1]) < 15:
+            siphon += np.outer(along / along[-1], knots[-1] - siphon[-1]) * random.uniform(0.2, 0.7)
+            return np.r_[knots[:entry], siphon], courses.INTERNAL_PARTS | {"cavernous": ends[1] + 1, "supraclinoid": ends[3]}
+
+
 class _Person:
     def __init__(self, random: Generator, variants: set[str], variety: float) -> None:
         self.random, self.variants, self.variety = random, variants, variety
@@ -174,6 +195,8 @@ class _Person:
             knots[:, :2] += np.outer(np.clip(1 - np.arange(len(knots)) / 5, 0, 1), common.points[-1, :2] - knots[0, :2])
         radii = width * np.array([1, 1, 1, 1, 0.97, 0.92, random.uniform(0.65, 0.85)])
         bends, parts = (1 + (random.random() < 0.5), 5, self.tortuosity(4.0)), courses.INTERNAL_PARTS
+        if self.variety > 0.5 and random.random() < 0.6:
+            inner, parts = bent_siphon(inner, side, random)
         internal = self.add("internal carotid", side, inner, radii, common, at_end=True, bends=bends, parts=parts)
         along, bulb_mm = polyline.arc_length(internal.points), random.uniform(16, 28)
         swell = np.interp(along, (0, 0.25 * bulb_mm, bulb_mm), (1, 1, 0))

@@ -58,12 +58,14 @@ class Cell(IntEnum):
 OUTPUTS = Output.CELLS + Cell.COLUMNS * len(CELL_RINGS)
 
 # What the model makes of one pose. Errors are mean absolute errors. `brightness` is the logarithm of the
-# blood's contrast over the one assumed. The last six are probabilities.
+# blood's contrast over the one assumed. Then come six probabilities, and the share of spokes that end in air.
 OBSERVATION = np.dtype(
     [(name, float, 3) for name in ("centre", "tangent", "onward")]
     + [(name, float) for name in ("radius", "radius_error", "centre_error", "blood", "blood_error", "brightness")]
-    + [(name, float) for name in ("artery", "vein", "bone", "dead_end", "canal", "artefact")]
+    + [(name, float) for name in ("artery", "vein", "bone", "dead_end", "canal", "artefact", "in_air")]
 )
+SURROUNDINGS = 2 * len(_RINGS) + _RINGS.index(2.1)  # a spoke's sample, in the pose's own plane, that is clear of the wall
+AIR_FEATURE = -2.1  # a sample darker than this is below -300 HU
 ERROR_OFFSET = 2.0  # the network's logarithms of errors are raised by this, so that they lie near zero
 LARGEST_TILT = 0.97  # the sine of the angle from the pose's heading
 LEAST_RADIUS_MM = 0.15
@@ -115,6 +117,9 @@ def observe(observer: Observer, point: Vector, axis: Vector, radius: float, bloo
     seen.artery, seen.vein, seen.bone = artery / total, vein / total, bone / total
     seen.dead_end, seen.canal = logistic(numbers[Output.DEAD_END.value]), logistic(numbers[Output.CANAL.value])
     seen.artefact = logistic(numbers[Output.ARTEFACT.value])
+    seen.in_air = 0.0
+    for spoke in range(SPOKES):
+        seen.in_air += (features[spoke, SURROUNDINGS] < AIR_FEATURE) / SPOKES
     return outputs
 
 

@@ -11,6 +11,7 @@ from ..imaging.vectors import Vector, along, dot
 
 # Neighbouring steps see much the same voxels, and no scan is quite like the simulator. So one step can say only so much.
 MOST_FOR, MOST_AGAINST = 2.0, 4.0  # log odds
+BRIGHTNESS_DRIFTS, BRIGHTNESS_ERRORS = 8.0, 1.25  # how far a path's level lags, in steps of drift; sigma per mean error
 UNSEEN_STEP = 3.0  # what a step costs that is skipped
 FITTED_ODDS = 0.5  # the log odds of a vessel among the examples that the model was fitted to
 RADIUS_CHANGE = 0.25  # usual change of the logarithm of the scale in a step
@@ -18,6 +19,7 @@ SIDESTEP = 0.4  # usual distance of the centre from where it was expected, in sc
 # The order of the search. A path is as remote as this length of a named artery, or much less of a twig.
 REMOTE_MM, TWIG_RADIUS_MM, MOST_TWIGGY = 400.0, 1.3, 6.0
 DOUBT_MM = 20.0  # or this length that is surely no artery
+IN_LUNG = 0.6  # a vessel with this share of air about it is in the lung, which has thousands
 BLOOD_MEMORY = 0.03  # each step's pull towards the level of the whole artery; CT only
 
 
@@ -33,8 +35,11 @@ class Rules(NamedTuple):
 
 @inlined
 def log_likelihood(rules: Rules, seen: Any) -> float:
+    """The model allows for a poor guess at the blood. Here that is known, and a dimmer lumen is likely a vein."""
     wanted = seen.artery + rules.vein_weight * seen.vein
-    return min(max(math.log((wanted + 1e-12) / (1 - wanted + 1e-12)) - FITTED_ODDS, -MOST_AGAINST), MOST_FOR)
+    spread = math.hypot(BRIGHTNESS_DRIFTS * rules.blood_drift, BRIGHTNESS_ERRORS * seen.blood_error)
+    mismatch = min(0.5 * max((seen.brightness / spread) ** 2 - 1, 0.0), MOST_AGAINST)
+    return min(max(math.log((wanted + 1e-12) / (1 - wanted + 1e-12)) - FITTED_ODDS, -MOST_AGAINST), MOST_FOR) - mismatch
 
 
 @inlined
@@ -60,5 +65,5 @@ def blood_after(rules: Rules, level: float, seen: Any) -> float:
 @inlined
 def remoteness_of(length: float, seen: Any) -> float:
     return length * (
-        min(max(TWIG_RADIUS_MM / seen.radius, 1.0) ** 3, MOST_TWIGGY) / REMOTE_MM + (1 - seen.artery) / DOUBT_MM
+        min(max(TWIG_RADIUS_MM / seen.radius, 1.0) ** 3, MOST_TWIGGY) / REMOTE_MM + (1 - seen.artery + (seen.in_air > IN_LUNG)) / DOUBT_MM
     )

@@ -36,6 +36,12 @@ def sketch(nodes: Array) -> Measured:
 
 def refine(observer: Observer, nodes: Array) -> Measured:
     """That line, centred again on what the scan shows along it."""
+    rows, seen = centred(observer, nodes)
+    return _dense(np.c_[rows[:, :4], confidence_of(seen, rows[:, :3])])
+
+
+def centred(observer: Observer, nodes: Array) -> tuple[Array, Array]:
+    """Rows of point, radius and blood, and the last observation at each."""
     rows = _evenly(np.c_[nodes["centre"], nodes["radius"], nodes["blood"]])
     rows[:, :3] = smooth(rows[:, :3], 1.0, WIDTH, 3)
     for number in range(PASSES):
@@ -53,7 +59,7 @@ def refine(observer: Observer, nodes: Array) -> Measured:
         rows[:, 3] = np.exp(smooth(np.log(radii + lumen * (seen["radius"] - radii)), weights**0.5, WIDTH / 2, 2))
         if number < PASSES - 1:
             rows = _evenly(rows)
-    return _dense(np.c_[rows[:, :4], confidence_of(seen, rows[:, :3])])
+    return rows, seen
 
 
 def _dense(rows: Array) -> Measured:

@@ -8,6 +8,7 @@ from ..imaging.levels import least_blood
 from ..model.arrays import Array
 from ..model.scan import Scan
 from .observation import Observer, observe_all
+from .prior import IN_LUNG
 from .seed import settled
 
 LATTICE_MM = 1.8  # fine enough to hit a vertebral artery in most slices
@@ -18,7 +19,7 @@ BLOOD_HU = (130.0, 900.0)
 AIR_BELOW_HU = -300.0  # the thin bones of the face lie in air, and arteries do not
 BRIGHT_QUANTILE, BRIGHT_SHARE = 0.9995, 0.45  # on MRA: the level of the arteries, and how much of it a seed needs
 MOST_CANDIDATES = 6000
-WORTH_SETTLING, SURE = 0.3, 0.95  # probabilities of an artery
+WORTH_SETTLING, SURE = 0.3, 0.9  # probabilities of an artery
 
 _RING = np.rint(
     np.c_[np.cos(np.arange(8) * np.pi / 4), np.sin(np.arange(8) * np.pi / 4)][None]
@@ -60,5 +61,5 @@ def sure_seeds(observer: Observer, points: Array, axes: Array, radii: Array, blo
     known = float(blood) if isinstance(blood, float) else None
     seen = observe_all(observer, points, axes, radii, np.maximum(blood, least_blood(observer.levels)))
     seen = settled(observer, seen[seen["artery"] > WORTH_SETTLING], 2, known)
-    seen = seen[seen["artery"] > SURE]
+    seen = seen[(seen["artery"] > SURE) & (seen["in_air"] < IN_LUNG)]
     return seen[np.argsort((1 - seen["artery"]) / seen["radius"] ** 2, kind="stable")]

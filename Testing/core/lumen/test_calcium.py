@@ -45,7 +45,7 @@ def test_a_bulb_filled_with_calcium_is_not_taken_for_the_skull():
     )
     stenosis = measure_stenosis(scan, axis_track(85, radius, offset))
     assert not stenosis.lumen.in_bone.any()
-    assert stenosis.nascet_percent == pytest.approx(67, abs=6)
+    assert stenosis.percent == pytest.approx(67, abs=6)
     assert stenosis.lumen.calcium_volume > 500
 
 

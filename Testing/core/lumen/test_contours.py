@@ -58,7 +58,7 @@ def test_a_lumen_narrower_than_the_blur_is_not_measured_as_the_blur(blur, diamet
 @pytest.mark.parametrize(("length", "least_percent"), [(2, 58), (3, 62), (5, 67)])
 def test_a_short_stenosis_that_the_track_s_radii_miss_is_not_smoothed_away(length, least_percent):
     scan = imaged([(tube(waist(2.5, 0.75, 15, length / 2)), BLOOD)], 50, noise=10)
-    assert least_percent < measure_stenosis(scan, axis_track(50, radius=2.5)).nascet_percent < 74
+    assert least_percent < measure_stenosis(scan, axis_track(50, radius=2.5)).percent < 74
 
 
 def test_a_slit_is_measured_across_its_narrow_way():
@@ -72,7 +72,7 @@ def test_an_eccentric_lumen_is_found_although_the_track_cuts_the_corner():
     scan = imaged([(tube(waist(2.5, 0.75, 15), centre=(waist(0, 1.6, 15), 0)), BLOOD)], 60, noise=12)
     stenosis = measure_stenosis(scan, axis_track(60, radius=waist(2.5, 1.3, 15), x=waist(0, 0.6, 15)))
     assert stenosis.narrowest.centre[:2] == pytest.approx((1.6, 0), abs=0.15)
-    assert stenosis.nascet_percent == pytest.approx(70, abs=3)
+    assert stenosis.percent == pytest.approx(70, abs=3)
     assert stenosis.area_percent == pytest.approx(91, abs=2)
     assert stenosis.interval[0] < 70 < stenosis.interval[1]
 
@@ -125,7 +125,7 @@ def test_a_lumen_dimmed_by_a_streak_is_no_stenosis():
     heights = scan.to_ras(np.outer(np.arange(scan.size[2]), (0, 0, 1)))[:, 2, None, None]
     dimmed = replace(scan, voxels=TISSUE + (scan.voxels - TISSUE) * waist(1.0, 0.5, 20, 4)(heights))
     stenosis = measure_stenosis(dimmed, axis_track(60, radius=2.6))
-    assert stenosis.nascet_percent < 10
+    assert stenosis.percent < 10
     assert not stenosis.lumen.measured[stenosis.lumen.index_at(20)]
 
 
@@ -134,7 +134,7 @@ def test_a_thread_in_a_plaque_that_stands_out_from_fat_is_no_dimmed_lumen(plaque
     fat, radius = (tube(20.0), -90), waist(2.5, 0.5, 20)
     layers = [fat, (tube(waist(3.0, 4.0, 20, 14)), plaque), (tube(radius), BLOOD)]
     stenosis = measure_stenosis(imaged(layers, 60, noise=8, modality=modality), axis_track(60, radius=radius))
-    assert stenosis.nascet_percent == pytest.approx(80, abs=5)
+    assert stenosis.percent == pytest.approx(80, abs=5)
     assert stenosis.lumen.measured.all()
 
 
@@ -150,7 +150,7 @@ def blended():
 
 def test_blended_slices_are_no_stenosis(blended):
     stenosis = measure_stenosis(*blended)
-    assert stenosis.nascet_percent < 8
+    assert stenosis.percent < 8
     assert any("would be missed" in note for note in stenosis.notes)
     assert not stenosis.lumen.measured[stenosis.lumen.index_at(23)]
 
@@ -195,7 +195,7 @@ def test_a_track_through_no_vessel_is_too_unsure(plain, fill):
     shape = plain.voxels.shape
     voxels = np.random.default_rng(0).normal(40, 20, shape) if fill == "noise" else np.full(shape, fill)
     stenosis = measure_stenosis(replace(plain, voxels=voxels), axis_track())
-    assert (stenosis.finding, stenosis.nascet_percent) == (Finding.TOO_UNSURE, None)
+    assert (stenosis.finding, stenosis.percent) == (Finding.TOO_UNSURE, None)
 
 
 def test_a_track_of_another_scan_and_a_flat_image_are_refused(plain):
@@ -215,5 +215,5 @@ def test_a_grade_that_was_sent_to_another_process_regrades_without_numba(plain):
 def test_measures_follow_an_edited_track():
     scan = imaged([(tube(waist(2.4, 1.2, 12)), BLOOD)], 70, noise=8)
     whole = axis_track(70, radius=2.2)
-    assert measure_stenosis(scan, whole).nascet_percent == pytest.approx(50, abs=3)
-    assert measure_stenosis(scan, whole.trimmed(25)).nascet_percent < 4
+    assert measure_stenosis(scan, whole).percent == pytest.approx(50, abs=3)
+    assert measure_stenosis(scan, whole.trimmed(25)).percent < 4
