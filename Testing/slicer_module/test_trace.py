@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import slicer
-from bayesvessel.tracking.tracker import track
+from bayesvessel import track
 
 from BayesianVesselTrackingLib.nodes.geometry import control_points, from_vtk_points
 from BayesianVesselTrackingLib.nodes.volumes import voxels_of
