@@ -54,6 +54,8 @@ class BayesianVesselTrackingWidget(ScriptedLoadableModuleWidget):
         _register_layout()  # the module may have been added after Slicer started
         self.logic = BayesianVesselTrackingLogic()
         self.panel = Panel(self.layout, self.logic.on_scene)
+        if self.parent.isEntered:  # Reload does not enter the new widget
+            self.enter()
 
     def enter(self) -> None:
         self.panel.enter()
@@ -67,11 +69,15 @@ class BayesianVesselTrackingWidget(ScriptedLoadableModuleWidget):
 
 class BayesianVesselTrackingTest(ScriptedLoadableModuleTest):
     def test_demo(self) -> None:
-        from BayesianVesselTrackingLib.self_test import run_self_test
+        from BayesianVesselTrackingLib.self_test import check_reformats, run_self_test
         from BayesianVesselTrackingLib.worker import packages
 
         panel = slicer.util.getModuleWidget("BayesianVesselTracking").panel
-        if packages.missing(packages.FOR_KERNELS) and panel.actions.may_install():
+        if packages.missing(packages.FOR_KERNELS):
+            if slicer.app.testingEnabled() or not panel.actions.may_install():
+                check_reformats(panel.logic, self.delayDisplay)
+                self.delayDisplay("The CPR passed. Tracing was not tested, since Numba is not installed.")
+                return
             panel.logic.install_packages()
         run_self_test(panel.logic, self.delayDisplay)
         self.delayDisplay("Test passed")

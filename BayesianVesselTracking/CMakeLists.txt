@@ -18,6 +18,7 @@ set(MODULE_PYTHON_SCRIPTS
   BayesianVesselTrackingLib/nodes/scene.py
   BayesianVesselTrackingLib/nodes/vessel.py
   BayesianVesselTrackingLib/nodes/vessel_parts.py
+  BayesianVesselTrackingLib/nodes/visibility.py
   BayesianVesselTrackingLib/nodes/volumes.py
   BayesianVesselTrackingLib/panel/__init__.py
   BayesianVesselTrackingLib/panel/actions.py

@@ -33,18 +33,20 @@ class Engine:
     def install_packages(self) -> Steps[None]:
         """Download Numba, and the few other packages that the worker needs, into its private folder."""
         staging = packages.staging_folder()
+        checked = staging / packages.CHECKED
         try:
             staging.mkdir(parents=True, exist_ok=True)
-            for step in (packages.download, packages.try_out):
+            for step in () if checked.exists() else (packages.download, packages.try_out):
                 self.worker.stop()  # each step needs a Python that has loaded no other NumPy
                 yield from self.worker.call(step, staging)
             self.worker.stop()
-            packages.publish(staging)
+            yield from packages.publish(staging)
         except (OSError, WorkerError, InputError) as error:
             raise WorkerError(packages.advice(error), getattr(error, "details", "")) from error
         finally:
             self.worker.stop()
-            shutil.rmtree(staging, ignore_errors=True)
+            if not checked.exists():
+                shutil.rmtree(staging, ignore_errors=True)
 
 
 class Part:

@@ -62,7 +62,6 @@ class Forests(Part):
         points = _current(record).path(start, end).points
         curve = add_node(self.scene, "vtkMRMLMarkupsCurveNode", self.scene.GenerateUniqueName(f"{record.name} path"))
         set_up_curve(curve)
-        curve.GetDisplayNode().SetPointLabelsVisibility(False)
         set_control_points(curve, points)
         if record.folder:
             self.scene.GetSubjectHierarchyNode().CreateItem(record.folder, curve)

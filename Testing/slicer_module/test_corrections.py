@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+import slicer
+from vtk.util.numpy_support import vtk_to_numpy
 
 from BayesianVesselTrackingLib.nodes.geometry import control_points
 from BayesianVesselTrackingLib.nodes.volumes import voxels_of
@@ -118,3 +120,29 @@ def test_a_script_and_the_panel_can_each_have_a_logic(new_logic, logic, vessel):
     other.trim(other.vessels[0], 10)
     assert_all_follows(logic, vessel)
     assert vessel.track.length == other.vessels[0].track.length
+
+
+@pytest.mark.parametrize("edit", ["by the logic", "by hand", "after a reload"])
+def test_painting_outlives_an_edit_and_what_was_not_painted_leaves_no_copy(logic, new_logic, vessel, tmp_path, edit):
+    def segments():
+        found = vessel.segmentation.GetSegmentation()
+        return {found.GetSegment(key).GetName(): key for key in found.GetSegmentIDs()}
+
+    def count(name):
+        image = slicer.vtkOrientedImageData()
+        vessel.segmentation.GetBinaryLabelmapRepresentation(segments()[name], image)
+        return np.count_nonzero(vtk_to_numpy(image.GetPointData().GetScalars()))
+
+    voxels = slicer.util.arrayFromSegmentInternalBinaryLabelmap(vessel.segmentation, "Lumen")
+    voxels[10:14] = 0
+    painted = count("Lumen")
+    if edit == "after a reload":
+        assert logic.scene.WriteToMRB(str(tmp_path / "scene.mrb"))
+        assert (logic := new_logic()).scene.ReadFromMRB(str(tmp_path / "scene.mrb"))
+        (vessel,) = logic.vessels
+    if edit == "by hand":
+        vessel.curve.RemoveNthControlPoint(0)
+        logic.wait()
+    logic.trim(vessel, 2)
+    logic.trim(vessel, 2)
+    assert set(segments()) == {"Lumen", "Calcium", "Lumen (yours)"} and count("Lumen (yours)") == painted

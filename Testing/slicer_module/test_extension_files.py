@@ -1,10 +1,14 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import cmake_lists
+import publish_at
 from slicer_standin.processes import is_running
 
 ROOT = cmake_lists.MODULE.parent
@@ -34,6 +38,19 @@ def test_the_three_descriptions_agree():
     assert catalogue["$schema"].endswith(".json#")
     for url in (cmake["ICONURL"], *cmake["SCREENSHOTURLS"].split()):
         assert (ROOT / url[url.index("Resources/") :]).is_file()
+
+
+def test_one_command_gives_every_file_the_public_address(tmp_path):
+    for name in publish_at.FILES:
+        shutil.copy(ROOT / name, tmp_path)
+    with pytest.raises(SystemExit, match="starts with Slicer"):
+        publish_at.publish_at("https://github.com/lab/Vessels", tmp_path)
+    for owner in ("first", "lab"):
+        publish_at.publish_at(f"https://github.com/{owner}/SlicerVessels.git", tmp_path)
+    text = "".join((tmp_path / name).read_text() for name in publish_at.FILES)
+    assert "example.org" not in text and "first" not in text
+    assert text.count("https://github.com/lab/SlicerVessels.git") == 2
+    assert text.count("https://raw.githubusercontent.com/lab/SlicerVessels/main/Resources/") == 4
 
 
 def test_slicers_process_traces_without_qt_numba_or_matplotlib_and_leaves_nothing_behind():

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 import slicer
-from bayesvessel import track
 
 from BayesianVesselTrackingLib.nodes.geometry import control_points, from_vtk_points
 from BayesianVesselTrackingLib.nodes.volumes import voxels_of
 from BayesianVesselTrackingLib.worker import tasks
+from bayesvessel import track
 from bayesvessel.embedding import WorkerError
 from bayesvessel.errors import Cancelled, InputError
 from bayesvessel.tracking.probability import TUBE_LABELS
@@ -87,7 +87,7 @@ def test_a_bad_click_changes_nothing(logic, volume, seed, cause):
 
 def test_warming_up_loads_the_tracker_in_the_worker(logic):
     finish(logic.worker.call(tasks.warm_up))
-    assert finish(logic.worker.call(eval, "'bayesvessel.tracking.tracker' in __import__('sys').modules"))
+    assert finish(logic.worker.call(eval, "'bayesvessel.anatomy.tracing' in __import__('sys').modules"))
 
 
 def test_a_missing_or_empty_volume_is_refused(logic):

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -77,9 +78,7 @@ os._exit(1)
 
 def test_the_worker_survives_a_system_that_clears_its_temporary_folder(worker):
     finish(worker.call(abs, 1))
-    for file in worker.folder.iterdir():
-        file.unlink()
-    worker.folder.rmdir()
+    shutil.rmtree(worker.folder)
     assert finish(worker.call(abs, -3)) == 3
 
 
@@ -141,8 +140,9 @@ def test_a_package_of_slicers_that_is_too_old_or_too_new_counts_as_missing(monke
 def test_a_failed_installation_says_what_to_do_and_leaves_nothing(installer):
     logic, wheels = installer
     next(wheels.glob("numba*")).unlink()
-    with pytest.raises(WorkerError, match=r"(?s)Slicer's own packages are unchanged.*PythonSlicer -m pip") as caught:
+    with pytest.raises(WorkerError, match=r"(?s)Slicer's own packages are unchanged") as caught:
         logic.install_packages()
+    assert f'"{sys.executable}" -m pip' in str(caught.value)
     assert "No matching distribution found for numba" in caught.value.details
     assert not list(packages.home().iterdir())
 
@@ -152,3 +152,59 @@ def test_a_home_that_cannot_be_written_is_named(installer, tmp_path, monkeypatch
     monkeypatch.setenv("BAYESVESSEL_HOME", str(tmp_path / "file"))
     with pytest.raises(WorkerError, match="BAYESVESSEL_HOME"):
         installer[0].install_packages()
+
+
+@pytest.mark.parametrize("refusals", [3, 10**9])
+def test_an_installation_whose_files_are_still_held_is_not_lost(installer, monkeypatch, refusals):
+    (logic, wheels), rename, left = installer, Path.rename, [refusals]
+
+    def held(path, target):
+        left[0] -= 1
+        if left[0] >= 0:
+            raise PermissionError(13, "Access is denied")
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", held)
+    monkeypatch.setattr(packages, "RELEASE_WITHIN_S", 0.5, raising=False)
+    if refusals > 3:
+        with pytest.raises(WorkerError, match="download is kept"):
+            logic.install_packages()
+        left[0] = 0
+        next(wheels.glob("numba*")).unlink()  # so a second download would fail
+    logic.install_packages()
+    assert [path.name for path in packages.home().iterdir()] == ["packages"] and (packages.folder() / "numba").is_dir()
+
+
+def test_pip_and_the_compiler_say_how_far_they_are(installer, worker, monkeypatch):
+    heard = []
+    monkeypatch.setattr(Worker, "hear", lambda self, message: heard.append(message))
+    installer[0].install_packages()
+    shares = [share for share, _ in heard]
+    assert len(set(shares)) > 8 and shares == sorted(shares)
+
+    monkeypatch.setenv("BAYESVESSEL_HOME", str(packages.home() / "without the tiny wheels"))
+    script = "from BayesianVesselTrackingLib.worker import tasks; import numba\n"
+    finish(worker.call(exec, script + "with tasks.compiling_shown(): numba.njit(lambda: 1)()"))
+    assert "Compiling" in heard[-1][1] and heard[-1][0] > 0
+
+
+def test_the_worker_loads_none_of_slicers_itk_plugins(worker, monkeypatch):
+    monkeypatch.setenv("ITK_AUTOLOAD_PATH", "ITKFactories")
+    assert finish(worker.call(os.getenv, "ITK_AUTOLOAD_PATH")) is None
+
+
+def test_voxels_left_by_a_crash_are_deleted_at_the_next_start_and_those_in_use_are_not(worker, tmp_path, monkeypatch):
+    script = """
+import os
+from BayesianVesselTrackingLib.worker.client import Worker
+worker = Worker()
+(worker.folder / "scan.npy").touch()
+os._exit(1)
+"""
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    (in_use := worker.folder / "scan.npy").touch()
+    subprocess.run([sys.executable, "-c", script], cwd=cmake_lists.MODULE)
+    assert len(list(tmp_path.rglob("scan.npy"))) == 2
+    Worker().close()
+    assert list(tmp_path.rglob("scan.npy")) == [in_use]

@@ -8,9 +8,9 @@ from types import ModuleType, SimpleNamespace
 
 import slicer
 import vtk
-from PyQt5 import QtCore, QtGui, QtWidgets, sip
+from PyQt5 import QtCore, QtGui, QtTest, QtWidgets, sip
 
-from . import widgets
+from . import strict, widgets
 from .mrml import BareScene, SliceView, View
 from .strict import Wrapped, wrapped_class
 
@@ -57,7 +57,7 @@ class ScriptedLoadableModuleTest(unittest.TestCase):
 
 
 class _App(QtCore.QObject):
-    INVOKABLE = ("layoutManager",)
+    INVOKABLE = ("layoutManager", "testingEnabled")
     startupCompleted = QtCore.pyqtSignal()
 
 
@@ -71,6 +71,8 @@ class Application(BareScene):
         self.scene.AddNode(slicer.vtkMRMLCrosshairNode())
         slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(self.scene)
         self.views, self.questions, self.answer, self.chosen_path = {}, [], True, ""
+        self.bars, self.testing, self.window = {}, False, QtWidgets.QWidget()
+        self._unsized, self._next_tick = [], QtCore.QTimer(self.window, singleShot=True, timeout=self._size_views)
         self.plot_view = Wrapped(widgets.qMRMLPlotView())
         self._layout_logic = slicer.vtkMRMLLayoutLogic()
         self._layout_logic.SetMRMLScene(self.scene)
@@ -80,6 +82,7 @@ class Application(BareScene):
 
         self.app = _App()
         self.app.layoutManager = lambda: self
+        self.app.testingEnabled = lambda: self.testing
         dialogs = SimpleNamespace(
             getExistingDirectory=lambda parent, caption: str(self.chosen_path),
             getOpenFileName=lambda parent, caption, folder, kinds: str(self.chosen_path),
@@ -87,8 +90,8 @@ class Application(BareScene):
         for owner, name, value in (
             (slicer, "app", Wrapped(self.app)),
             (slicer, "mrmlScene", self.scene),
-            (slicer.util, "mainWindow", lambda: None),
-            (slicer.util, "confirmOkCancelDisplay", lambda text: self.questions.append(text) or self.answer),
+            (slicer.util, "mainWindow", lambda: Wrapped(self.window)),
+            (slicer.util, "confirmOkCancelDisplay", self._confirm),
             (slicer.util, "getModuleWidget", lambda name: self.widget),
             (sys.modules["qt"], "QFileDialog", dialogs),
         ):
@@ -100,13 +103,35 @@ class Application(BareScene):
 
         self.module = entry.BayesianVesselTracking(SimpleNamespace())
         self.app.startupCompleted.emit()
-        self.frame = QtWidgets.QWidget()
-        QtWidgets.QVBoxLayout(self.frame)
+        self.frame = widgets.qSlicerScriptedLoadableModuleWidget()
+        QtWidgets.QVBoxLayout(self.frame).setContentsMargins(0, 0, 0, 0)
+        QtWidgets.QVBoxLayout(self.window).addWidget(self.frame)
         self.widget = entry.BayesianVesselTrackingWidget(Wrapped(self.frame))
         self.widget.setup()
-        self.frame.show()
+        self.window.show()
+        self.window.activateWindow()
+        self.frame.isEntered = True
         self.widget.enter()
+        QtWidgets.QApplication.processEvents()
         return self.widget.panel
+
+    def reload_module(self):
+        """The developer's Reload, which does not enter the new widget."""
+        self.widget.cleanup()
+        for child in self.frame.findChildren(QtWidgets.QWidget, options=QtCore.Qt.FindDirectChildrenOnly):
+            child.hide()
+        self.old_widget, self.widget = self.widget, type(self.widget)(Wrapped(self.frame))
+        self.widget.setup()
+        return self.widget.panel
+
+    def show_loaded(self, volume):
+        """What Slicer's reader does once it has added a scan."""
+        self.application.GetSelectionNode().SetActiveVolumeID(volume.GetID())
+        self.application.PropagateVolumeSelection()
+        return volume
+
+    def press(self, key, modifiers=QtCore.Qt.NoModifier):
+        QtTest.QTest.keyClick(self.window, key, modifiers)
 
     def run_until(self, condition, seconds=300):
         """Run the event loop, so that only the panel's own timer drives the module."""
@@ -129,21 +154,25 @@ class Application(BareScene):
         QtWidgets.QApplication.processEvents()
         if logic.busy:
             self.settle()
+        self._paint_plots()
 
     def close(self):
         self.widget.cleanup()
         for selector in self.frame.findChildren(widgets.qMRMLNodeComboBox):
             selector.let_go()
-        sip.delete(self.frame)
+        sip.delete(self.window)
         self.layout.RemoveObserver(self._layout_tag)
         for view in self.views.values():
             view.close()
 
     def sliceWidget(self, name):
         view = SimpleNamespace(
-            interactor=lambda: self.views[name].interactor, interactorObserver=lambda: self.views[name].style
+            interactor=lambda: self.views[name].interactor,
+            interactorObserver=lambda: self.views[name].style,
+            cornerAnnotation=lambda: self.views[name].corner,
         )
-        return SimpleNamespace(sliceView=lambda: view) if name in self.views else None
+        widget = SimpleNamespace(sliceView=lambda: view, sliceController=lambda: Wrapped(self.bars[name]))
+        return widget if name in self.views else None
 
     @property
     def plotViewCount(self):
@@ -153,11 +182,30 @@ class Application(BareScene):
         node = self.scene.GetNthNodeByClass(index, "vtkMRMLPlotViewNode")
         return SimpleNamespace(mrmlPlotViewNode=lambda: node, plotView=lambda: self.plot_view)
 
+    def _confirm(self, text):
+        self.questions.append(text)
+        return self.answer and not self.testing
+
+    def _paint_plots(self):
+        for index in range(self.plotViewCount):
+            chart = self.plotWidget(index).mrmlPlotViewNode().GetPlotChartNode()
+            for series in map(chart.GetNthPlotSeriesNode, range(chart.GetNumberOfPlotSeriesNodes())) if chart else ():
+                if series.GetTableNode().GetNumberOfRows() < 2:
+                    strict.problems.append(f"vtkContext2D: the series {series.GetName()} has under two points")
+
+    def _size_views(self):
+        while self._unsized:
+            name = self._unsized.pop()
+            self.views[name].resize(300, 600 if "CPR" in name else 300)
+
     def _make_views(self):
         for node in self._layout_logic.GetViewNodes():
             if (name := node.GetLayoutName()) in self.views:
                 continue
             if node.IsA("vtkMRMLSliceNode"):
                 self.views[name] = SliceView(self.application, node)
+                self.bars[name] = widgets.qMRMLSliceControllerWidget(node)
+                self._unsized.append(name)
+                self._next_tick.start(0)
             elif node.IsA("vtkMRMLViewNode"):
                 self.views[name] = View(self.application, node, "ThreeD")

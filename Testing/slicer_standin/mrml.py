@@ -8,7 +8,7 @@ import vtk
 from vtk.util.numpy_support import vtk_to_numpy
 
 _MANAGERS = {
-    "Slice": ("ModelSlice", "Ruler", "Markups", "Crosshair"),
+    "Slice": ("ModelSlice", "Ruler", "Markups", "Crosshair", "ScalarBar"),
     "ThreeD": ("Camera", "View", "Model", "Markups"),
 }
 
@@ -91,7 +91,11 @@ class SliceView(View):
         self.style.SetSliceLogic(self.logic)
         self.style.SetDisplayableManagers(self.managers)
         self.style.SetInteractor(self.interactor)
-        self.resize(300, 600 if "CPR" in node.GetLayoutName() else 300)
+        self.corner = vtk.vtkCornerAnnotation()
+        self.corner.SetMinimumFontSize(14)
+        self.corner.SetMaximumFontSize(14)
+        self.renderer.AddViewProp(self.corner)
+        self.resize(100, 30)  # a new widget's size, until Qt has laid it out
 
     def resize(self, width, height):
         super().resize(width, height)
@@ -100,6 +104,8 @@ class SliceView(View):
     def picture(self):
         self._image.GetMapper().SetInputConnection(self.logic.GetImageDataConnection())
         self._image.SetVisibility(self.logic.GetImageDataConnection() is not None)
+        volume = self.logic.GetBackgroundLayer().GetVolumeNode()
+        self.corner.SetText(self.corner.LowerLeft, f"B: {volume.GetName()}" if volume else "")
         return super().picture()
 
     def pixel_of(self, point):
@@ -115,6 +121,16 @@ class SliceView(View):
             self.interactor.InvokeEvent(getattr(vtk.vtkCommand, f"{event}Event"))
 
     click = drag
+
+    def wheel(self, notches, control=False):
+        for _ in range(abs(notches)):
+            self.interactor.SetEventInformation(20, 20, int(control))
+            self.interactor.InvokeEvent(f"MouseWheel{'Forward' if notches > 0 else 'Backward'}Event")
+
+    def reset_field_of_view(self):
+        """The button in the view's bar."""
+        self.logic.FitSliceToBackground()
+        self.node.UpdateMatrices()
 
 
 def window_picture(window):

@@ -33,6 +33,7 @@ class ctkCollapsibleButton(QtWidgets.QWidget):
         self.setContentsMargins(0, self.HEAD, 0, 0)
 
     def _fold(self):
+        """Folded or not, it is as wide as what it holds."""
         self.setMaximumHeight(self.HEAD if self.collapsed else 10_000)
 
     def paintEvent(self, event):
@@ -108,6 +109,8 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
     def __init__(self):
         super().__init__()
         self._box, self._nodes, self._current = QtWidgets.QComboBox(), [], None
+        self._listing = False
+        self._box.setSizeAdjustPolicy(self._box.AdjustToMinimumContentsLengthWithIcon)
         QtWidgets.QHBoxLayout(self).addWidget(self._box)
         self.layout().setContentsMargins(0, 0, 0, 0)
 
@@ -131,12 +134,16 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         self._box.addItem(self._current.GetName() if self._current else self.noneDisplay)
         if earlier is not self._current:
             self.currentNodeChanged.emit(self._current)
+            if self._current is not None and self._current is node and not self._listing:
+                self.nodeActivated.emit(node)  # the real one sends itself the Enter key
 
     def choose(self, node):
         """As the user does."""
         assert node in self._nodes or (node is None and self.noneEnabled)
+        unchanged = node is self._current
         self.setCurrentNode(node)
-        self.nodeActivated.emit(node)
+        if unchanged or node is None:
+            self.nodeActivated.emit(node)
 
     def _list(self):
         self._nodes = [
@@ -146,9 +153,39 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
             and not (any(map(node.IsA, self.hideChildNodeTypes)) or node.GetHideFromEditors())
         ]
         fallback = None if self.noneEnabled or not self._nodes else self._nodes[0]
+        self._listing = True
         self.setCurrentNode(self._current if self._current in self._nodes else fallback)
+        self._listing = False
 
 
 class qMRMLPlotView(QtCore.QObject):
     VTK_SIGNALS = ("dataSelected(vtkStringArray*,vtkCollection*)",)
     dataSelected = pyqtSignal(object, object)
+
+
+class qMRMLSliderWidget(QtWidgets.QWidget):
+    spinBoxVisible = stored(bool, "spinBoxVisible", True)
+
+
+class qMRMLSliceControllerWidget(QtWidgets.QWidget):
+    """A slice view's bar. Without its slider it still shows the offset, in a spin box."""
+
+    BUTTONS_PX, SLIDER_PX, SPIN_BOX_PX = 80, 50, 105
+    INVOKABLE = ("sliceOffsetSlider",)
+    showSliceOffsetSlider = stored(bool, "showSliceOffsetSlider", True)
+
+    def __init__(self, node):
+        super().__init__()
+        self._node, self._offset = node, qMRMLSliderWidget()
+
+    def sliceOffsetSlider(self):
+        return self._offset
+
+    def needed_width(self):
+        title = self.fontMetrics().horizontalAdvance(self._node.GetLayoutLabel())
+        offset = self.SLIDER_PX * self.showSliceOffsetSlider + self.SPIN_BOX_PX * self._offset.spinBoxVisible
+        return self.BUTTONS_PX + title + offset
+
+
+class qSlicerScriptedLoadableModuleWidget(QtWidgets.QWidget):
+    isEntered = stored(bool, "isEntered", False)

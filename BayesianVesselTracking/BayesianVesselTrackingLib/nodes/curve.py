@@ -40,8 +40,7 @@ def set_up_curve(curve: Node) -> None:
     display.SetLineThickness(0.6)
     display.SetLineColorFadingStart(0.5)  # or the curve, seen end on, would pass for a caliper in cross-sections
     display.SetLineColorFadingEnd(0.6)
-    display.SetTextScale(2.4)
-    display.SetPointLabelsVisibility(True)
+    display.SetPointLabelsVisibility(False)  # they would stand in the cross-sections; the CPR says why it ends
     display.SetPropertiesLabelVisibility(False)
     display.SetOccludedVisibility(True)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import slicer
 import vtk
-from vtk.util.numpy_support import numpy_to_vtk
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from bayesvessel import Scan, Track
 from bayesvessel.embedding import LUMEN_LABELS, POINT_SPACING_MM, TUBE_LABELS, lumen_surface
@@ -25,6 +25,7 @@ TUBE, PROBABILITY, SEGMENTS, SURFACE, DOUBT = ROLES = (
     "lumen surface",
     "doubtful stretches",
 )
+LABEL_MAP = slicer.vtkSegmentationConverter.GetSegmentationBinaryLabelmapRepresentationName()
 DOUBT_COLOUR = (1.0, 0.35, 0.0)
 DOUBT_SLEEVE_MM = 0.8  # outside the wall, so that it shows around the lumen's surface
 
@@ -47,7 +48,7 @@ def show(vessel: Record, drawn: DrawnArtery, colour: Colour) -> None:
     if drawn.probability is not None:
         show_probability(vessel, drawn.probability)
     segmentation = vessel.make_part(SEGMENTS, "vtkMRMLSegmentationNode", lambda node: node.SetDisplayVisibility(False))
-    _write_segments(segmentation, drawn.lumen_labels)
+    _write_segments(vessel, segmentation, drawn.lumen_labels)
     vessel.make_part(SURFACE, "vtkMRMLModelNode", set_up_surface).SetAndObservePolyData(
         lumen_surface(drawn.artery.stenosis.lumen)
     )
@@ -68,19 +69,46 @@ def clear(record: Record) -> None:
         elif node.IsA("vtkMRMLModelNode"):
             node.SetAndObservePolyData(lines_of([]))
         else:
-            _remove_own_segments(node)
+            _remove_own_segments(record, node)
 
 
-def _remove_own_segments(node: Node) -> None:
+def _remove_own_segments(record: Record, node: Node) -> None:
+    """One that is not as it was written holds the user's painting, and stays under another name."""
+    segmentation, written = node.GetSegmentation(), record.get("segments", {})
     for _, name, _ in LUMEN_LABELS:
-        if node.GetSegmentation().GetSegment(name) is not None:
-            node.GetSegmentation().RemoveSegment(name)
+        if (segment := segmentation.GetSegment(name)) is None:
+            continue
+        if name not in written or not np.allclose(_moments(node, name), written[name], rtol=0, atol=1e-4):
+            kept, mask = slicer.vtkSegment(), _mask(node, name)
+            kept.DeepCopyMetadata(segment)
+            kept.SetName(f"{segment.GetName()} ({'yours' if name in written else 'earlier'})")
+            kept.AddRepresentation(LABEL_MAP, mask)
+            segmentation.AddSegment(kept)
+        segmentation.RemoveSegment(name)
 
 
-def _write_segments(node: Node, labels: Scan) -> None:
-    representation = slicer.vtkSegmentationConverter.GetSegmentationBinaryLabelmapRepresentationName()
+def _mask(node: Node, name: str) -> Any:
+    image = slicer.vtkOrientedImageData()
+    node.GetBinaryLabelmapRepresentation(name, image)
+    return image
+
+
+def _moments(node: Node, name: str) -> list[float]:
+    """A segment's voxel count, centre and spread in mm. Saving a scene crops and merges label maps, but keeps these."""
+    image, matrix = _mask(node, name), vtk.vtkMatrix4x4()
+    if image.IsEmpty():
+        return [0.0] * 7
+    image.GetImageToWorldMatrix(matrix)
+    filled = np.flatnonzero(vtk_to_numpy(image.GetPointData().GetScalars()))
+    ijk = np.transpose(np.unravel_index(filled, image.GetDimensions(), order="F")) + image.GetExtent()[::2]
+    points = np.c_[ijk, np.ones(len(ijk))] @ slicer.util.arrayFromVTKMatrix(matrix)[:3].T
+    return [len(points), *points.mean(axis=0), *points.std(axis=0)] if len(points) else [0.0] * 7
+
+
+def _write_segments(record: Record, node: Node, labels: Scan) -> None:
+    written = {}
     with slicer.util.NodeModify(node):
-        _remove_own_segments(node)
+        _remove_own_segments(record, node)
         for value, name, colour in LUMEN_LABELS:
             if not (mask := labels.voxels == value).any():
                 continue
@@ -91,12 +119,14 @@ def _write_segments(node: Node, labels: Scan) -> None:
             segment = slicer.vtkSegment()
             segment.SetName(name)
             segment.SetColor(*colour)
-            segment.AddRepresentation(representation, image)
+            segment.AddRepresentation(LABEL_MAP, image)
             node.GetSegmentation().AddSegment(segment, name)
             node.GetSegmentation().SetConversionParameter(
                 slicer.vtkSegmentationConverter.GetReferenceImageGeometryParameterName(),
                 slicer.vtkSegmentationConverter.SerializeImageGeometry(image),
             )
+            written[name] = _moments(node, name)
+    record.set("segments", written)
 
 
 def _sleeves(track: Track) -> Any:

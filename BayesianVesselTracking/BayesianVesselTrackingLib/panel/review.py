@@ -18,6 +18,7 @@ from .actions import Actions
 from .box import Box
 from .widgets import Widget
 
+POSITION_STEP_MM = 0.5
 PLOT_SELECTION = "dataSelected(vtkStringArray*,vtkCollection*)"
 
 
@@ -28,7 +29,9 @@ class ReviewBox(Box):
         self.kind = widgets.options([kind.capitalize() for kind in KINDS], rules.pop("kind")["meaning"])
         self.layout_button = actions.button("Review layout", "Release it to get your own layout back", self._toggle)
         self.layout_button.checkable = True
-        self.position = widgets.slider(0, 100, "mm", "Along the vessel. A click in the CPR moves it too.", step=0.5)
+        self.position = widgets.slider(
+            0, 100, "mm", "Along the vessel. So does the wheel, or a click in the CPR.", POSITION_STEP_MM
+        )
         self.form.addRow("CPR", widgets.row(self.kind, self.layout_button))
         self.form.addRow("Position", self.position)
         self.sliders = {}
@@ -42,6 +45,7 @@ class ReviewBox(Box):
         self._clicks = Observers()
         self._plot_view: Widget = None
         self._attached = self._held = False
+        self.review.layout.entered.connect(self.poll)  # at once, before the views' bars can widen the window
 
     def refresh(self) -> None:
         frames = self.review.frames
@@ -63,7 +67,7 @@ class ReviewBox(Box):
         if self.review.layout.active:
             self._attach()
             self.review.redraw()
-            self.review.fit_views()  # only now do the views have their sizes
+            self.review.fit_views()
         self.actions.changed.emit()
 
     def detach(self) -> None:
@@ -82,9 +86,16 @@ class ReviewBox(Box):
         self._attached = True
         if (manager := slicer.app.layoutManager()) is None or manager.sliceWidget(views.CPR) is None:
             return
-        cpr = manager.sliceWidget(views.CPR).sliceView()
-        interactor, mouse = cpr.interactor(), cpr.interactorObserver()
-        mouse.SetActionEnabled(mouse.BrowseSlice, False)
+        for tag in views.OWN_VIEWS:
+            _take_over(manager.sliceWidget(tag))
+        for tag in (views.CPR, views.SECTION):
+            interactor = manager.sliceWidget(tag).sliceView().interactor()
+            for event, step in (
+                (vtk.vtkCommand.MouseWheelForwardEvent, POSITION_STEP_MM),
+                (vtk.vtkCommand.MouseWheelBackwardEvent, -POSITION_STEP_MM),
+            ):
+                self._clicks.add(interactor, [event], partial(self._on_wheel, interactor, step), 1.0)
+        interactor = manager.sliceWidget(views.CPR).sliceView().interactor()
         for event, held in (
             ("LeftButtonPressEvent", True),
             ("MouseMoveEvent", None),
@@ -99,6 +110,10 @@ class ReviewBox(Box):
                 self._plot_view = plot.plotView()
                 self._plot_view.connect(PLOT_SELECTION, self._on_plot_selection)
 
+    def _on_wheel(self, interactor: Any, step_mm: float) -> None:
+        if not interactor.GetControlKey():  # with it, Slicer zooms
+            self.review.move_up(step_mm)
+
     def _on_mouse(self, interactor: Any, held: bool | None) -> None:
         self._held = self._held if held is None else held
         interaction = interaction_node(self.logic.scene)
@@ -109,3 +124,12 @@ class ReviewBox(Box):
         if series_ids.GetNumberOfValues():
             row = selections.GetItemAsObject(0).GetValue(0)
             self.review.move_to(self.review.plot.position_of(series_ids.GetValue(0), row))
+
+
+def _take_over(slice_widget: Widget) -> None:
+    """The review places this view, so Slicer's means of moving it, and its corner text, would only be in the way."""
+    view, bar = slice_widget.sliceView(), slice_widget.sliceController()
+    mouse = view.interactorObserver()
+    mouse.SetActionEnabled(mouse.BrowseSlice | mouse.SelectVolume, False)
+    view.cornerAnnotation().SetVisibility(False)
+    bar.showSliceOffsetSlider = bar.sliceOffsetSlider().spinBoxVisible = False

@@ -26,6 +26,8 @@ class TraceBox:
         form.addRow(self.trace)
         form.addRow(widgets.row(actions.progress, actions.cancel))
         form.addRow(actions.status)
+        scan_views = self._logic.review.scan_views
+        scan_views.scan_changed.connect(lambda: self.volume.setCurrentNode(scan_views.volume))
         actions.on(self.volume, "currentNodeChanged(vtkMRMLNode*)", lambda node: actions.changed.emit())
         actions.on(self.volume, "nodeActivated(vtkMRMLNode*)", self._show_volume)
         actions.on(self.trace, "clicked()", lambda: self._show_volume(self.volume.currentNode()))
@@ -39,11 +41,8 @@ class TraceBox:
         review = self._logic.review
         if volume is None:
             return
-        if review.curve is not None and review.volume is not volume:
-            if review.vessel is None:
-                review.show(review.curve, volume)
-            else:
-                review.close()
+        if volume is not review.scan_views.volume and review.curve is not None and review.vessel is None:
+            review.show(review.curve, volume)
         review.scan_views.show(volume)
 
     def _load_demo(self) -> None:

@@ -39,6 +39,7 @@ def label(text: str = "", bold: bool = False) -> Widget:
     result = qt.QLabel()
     result.textFormat = qt.Qt.PlainText
     result.wordWrap = True
+    result.textInteractionFlags = qt.Qt.TextSelectableByMouse
     result.text = text
     if bold:
         result.styleSheet = "font-weight: bold"

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import slicer
 from numpy.typing import ArrayLike
 
 from bayesvessel import Frames, Scan, Stenosis, Track, straightened, stretched
@@ -49,6 +48,7 @@ class CprView:
         self._nodes = Overlays(scene)
         self._observers = Observers()
         self._held_marker: str | None = None
+        self.held = layout.HeldView(scene, layout.CPR)
         self.reformat: CurvedReformat | None = None
 
     @property
@@ -57,7 +57,7 @@ class CprView:
 
     @property
     def _view(self) -> Node:
-        return layout.slice_node(self._scene, layout.CPR)
+        return self.held.node
 
     def draw(self, source: Source, frames: Frames, settings: CprSettings, voxel_mm: float, outside: float) -> None:
         pixel = max(0.7 * voxel_mm, frames.length / MOST_ROWS, settings.width / MOST_ROWS, 0.001)
@@ -75,16 +75,9 @@ class CprView:
         if (view := self._view) is None or self.reformat is None:
             return
         rows, columns = self.reformat.shape
-        layout.aim(view, CENTRE, RIGHT, UP)
-        layout.fit(view, columns * self.reformat.pixel, 1.16 * rows * self.reformat.pixel)
+        self.held.aim(CENTRE, RIGHT, UP)
+        self.held.fit(columns * self.reformat.pixel, 1.16 * rows * self.reformat.pixel)
         view.SetRulerType(view.RulerTypeThin)
-
-    def keep_in_plane(self) -> None:
-        """Turning the view, or moving it off the CPR's one slice, would only lose the CPR."""
-        if (view := self._view) is not None and self.reformat is not None:
-            matrix = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3]
-            if not np.allclose([*matrix.T[:2].ravel(), matrix[2, 3] - CENTRE[2]], [*RIGHT, *UP, 0], atol=1e-4):
-                self.fit()
 
     def holds(self, point: Array) -> bool:
         """Whether a point was placed in the CPR view, and so is no point of the world."""
@@ -158,6 +151,7 @@ class CprView:
         self._observers.clear()
         layout.show_alone(self._scene, layout.CPR, None)
         self._nodes.clear()
+        self.held.release()
         self.reformat = self._held_marker = None
 
     def _hold(self, name: str) -> None:

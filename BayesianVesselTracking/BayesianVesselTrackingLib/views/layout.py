@@ -7,7 +7,7 @@ import slicer
 
 from bayesvessel.embedding import Array
 
-from ..nodes.scene import MrmlScene, Node
+from ..nodes.scene import MrmlScene, Node, Signal
 
 LAYOUT_ID = 2007_01  # any number that no other extension uses
 CPR, SECTION, NARROWEST, REFERENCE = OWN_VIEWS = ("VesselCPR", "VesselSection", "VesselNarrowest", "VesselReference")
@@ -64,6 +64,7 @@ class ReviewLayout:
     def __init__(self, scene: MrmlScene) -> None:
         self._scene = scene
         self._users = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView  # if a scene was saved in the review layout
+        self.entered = Signal()
 
     @property
     def node(self) -> Node:
@@ -78,10 +79,17 @@ class ReviewLayout:
             register_layout(self._scene)
             self._users = self.node.GetViewArrangement()
             self.node.SetViewArrangement(LAYOUT_ID)
+            self.entered.emit()
 
     def leave(self) -> None:
         if self.active:
             self.node.SetViewArrangement(self._users)
+
+    def empty_hidden_views(self) -> None:
+        """While any view holds a scan, the Data module shows that scan's eye as open."""
+        if self.node is not None and not self.active:
+            for tag in OWN_VIEWS:
+                show_alone(self._scene, tag, None)
 
 
 def slice_node(scene: MrmlScene, tag: str) -> Node:
@@ -98,11 +106,48 @@ def show_alone(scene: MrmlScene, tag: str, volume: Node) -> None:
             layers.SetDoPropagateVolumeSelection(False)  # loading another volume must not replace this one
 
 
-def aim(view: Node, centre: Array, right: Array, up: Array) -> None:
-    matrix = np.eye(4)
-    matrix[:3] = np.column_stack([right, up, np.cross(right, up), centre])
-    slicer.util.updateVTKMatrixFromArray(view.GetSliceToRAS(), matrix)
-    view.UpdateMatrices()
+class HeldView:
+    """A slice view that goes back to its plane when it is moved off it, and is fitted again when its size changes.
+
+    Zooming and panning move neither, so they stay.
+    """
+
+    def __init__(self, scene: MrmlScene, tag: str) -> None:
+        self._scene, self._tag = scene, tag
+        self._plane: Array | None = None
+        self._extent = (1.0, 1.0)
+        self._pixels: tuple[int, ...] = ()
+
+    @property
+    def node(self) -> Node:
+        return slice_node(self._scene, self._tag)
+
+    def aim(self, centre: Array, right: Array, up: Array) -> None:
+        self._plane = np.eye(4)
+        self._plane[:3] = np.column_stack([right, up, np.cross(right, up), centre])
+        self._put_in_plane()
+
+    def fit(self, width: float, height: float) -> None:
+        self._extent = width, height
+        if (view := self.node) is not None:
+            fit(view, width, height)
+            self._pixels = view.GetDimensions()
+
+    def release(self) -> None:
+        self._plane = None
+
+    def poll(self) -> None:
+        if (view := self.node) is None or self._plane is None:
+            return
+        moved = not np.allclose(slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS()), self._plane, rtol=0, atol=1e-4)
+        if moved:
+            self._put_in_plane()
+        if moved or view.GetDimensions() != self._pixels:
+            self.fit(*self._extent)
+
+    def _put_in_plane(self) -> None:
+        slicer.util.updateVTKMatrixFromArray(self.node.GetSliceToRAS(), self._plane)
+        self.node.UpdateMatrices()
 
 
 def fit(view: Node, width: float, height: float) -> None:

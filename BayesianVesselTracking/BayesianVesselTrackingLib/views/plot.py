@@ -82,6 +82,9 @@ class DiameterPlot:
             series.SetYColumnName(name)
             series.SetMarkerStyle(series.MarkerStyleNone)
             series.SetColor(*colour)
-            self._chart.AddAndObservePlotSeriesNodeID(series.GetID())
 
-        return self._nodes.get("vtkMRMLPlotSeriesNode", name, set_up)
+        series, chart = self._nodes.get("vtkMRMLPlotSeriesNode", name, set_up), self._chart
+        drawable = table.GetNumberOfRows() >= 2  # VTK logs an error at each repaint of a shorter one
+        if drawable != chart.HasPlotSeriesNodeID(series.GetID()):
+            (chart.AddAndObservePlotSeriesNodeID if drawable else chart.RemovePlotSeriesNodeID)(series.GetID())
+        return series

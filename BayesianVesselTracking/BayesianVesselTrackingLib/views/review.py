@@ -39,6 +39,7 @@ class Review:
             for tag, colour in zip((layout.NARROWEST, layout.REFERENCE), MARKER_COLOURS.values(), strict=True)
         ]
         self.scan_views = ScanViews(scene)
+        self.scan_views.scan_changed.connect(self._on_scan_changed)
         self._observers = Observers()
         self._dragging = self._copying_window = False
         self._drawn = np.empty((0, 3))
@@ -67,6 +68,8 @@ class Review:
             voxels_of(volume)
         self._forget()
         self.curve, self.volume, self.vessel = curve, volume, vessel
+        if volume is not None:
+            self.scan_views.show(volume)
         self._observers.add(curve, EDIT_EVENTS, self._on_curve_event)
         if vessel is None:  # its curve type may change too
             self._observers.add(curve, [vtk.vtkCommand.ModifiedEvent], self._on_curve_event)
@@ -91,7 +94,10 @@ class Review:
         lost = [node for node in (self.curve, self.volume) if node is not None and not is_in(self._scene, node)]
         if lost:
             self.close()
-        self.cpr.keep_in_plane()
+        self.scan_views.poll()
+        self.layout.empty_hidden_views()
+        for view in (self.cpr, self._section, *self._graded):
+            view.held.poll()
 
     def enter_layout(self) -> None:
         self.layout.enter()
@@ -119,6 +125,11 @@ class Review:
         if not self._dragging:  # the user drags in one of these views, which must then hold still
             self._follow_position(self.frames)
         self.changed.emit()
+
+    def move_up(self, distance_mm: float) -> None:
+        """Toward the top of the CPR."""
+        if self.frames is not None:
+            self.move_to(self.position + (distance_mm if self.frames.runs_upward else -distance_mm))
 
     def move_to_point(self, point: Array) -> None:
         """Go to the curve's nearest point to a point of the world."""
@@ -232,6 +243,10 @@ class Review:
                 display.SetAutoWindowLevel(False)
                 display.SetWindowLevel(*window)
             self._copying_window = False
+
+    def _on_scan_changed(self) -> None:
+        if self.volume is not self.scan_views.volume:
+            self.close()
 
     def _on_curve_event(self) -> None:
         if is_in(self._scene, self.curve) and not np.array_equal(curve_points(self.curve), self._drawn):

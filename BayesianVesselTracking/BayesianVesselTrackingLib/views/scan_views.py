@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
+import slicer
 
 from bayesvessel.embedding import Array, polyline
 
-from ..nodes.scene import MrmlScene, Node, nodes_of_class
+from ..nodes.scene import MrmlScene, Node, Signal, is_in, nodes_of_class
+from ..nodes.visibility import hide, parts_by_scan
 from . import layout
 from .overlays import POSITION_COLOUR, Overlays, place
 
@@ -17,17 +19,45 @@ class ScanViews:
     def __init__(self, scene: MrmlScene) -> None:
         self._scene = scene
         self._nodes = Overlays(scene)
+        self._volume: Node = None
+        self._background: Node = None  # of the red view, when it was last looked at
+        self.scan_changed = Signal()
+
+    @property
+    def volume(self) -> Node:
+        """The one scan that is on screen, with its results and no other's."""
+        return self._volume if is_in(self._scene, self._volume) else None
 
     def show(self, volume: Node, label_map: Node = None) -> None:
+        is_new, self._volume, self._background = volume is not self._volume, volume, volume
+        scan_of = parts_by_scan(self._scene) if is_new else {}
+        foreign = {part.GetID() for part, scan in scan_of.items() if scan is not volume}
+        for part in scan_of:
+            hide(part, "another-scan", part.GetID() in foreign)
         for layers in nodes_of_class(self._scene, "vtkMRMLSliceCompositeNode"):
             if layers.GetLayoutName() not in layout.OWN_VIEWS:
                 layers.SetBackgroundVolumeID(volume.GetID())
-                if label_map is not None:
-                    layers.SetLabelVolumeID(label_map.GetID())
+                if layers.GetForegroundVolumeID() in foreign:
+                    layers.SetForegroundVolumeID(None)
+                if label_map is not None or layers.GetLabelVolumeID() in foreign:
+                    layers.SetLabelVolumeID(label_map and label_map.GetID())
+        if is_new:
+            if self._looks_past(volume):
+                self.frame(volume)
+            self.scan_changed.emit()
+
+    def poll(self) -> None:
+        """Slicer puts a scan into the red view when it is loaded, or when its eye is opened in the Data module."""
+        background = self._layers and self._scene.GetNodeByID(self._layers.GetBackgroundVolumeID() or "")
+        if background is not self._background:
+            self._background = background
+            if background is not None and not background.GetHideFromEditors():
+                scan = parts_by_scan(self._scene).get(background, background)
+                if scan is not None and scan is not self._volume and not scan.IsA("vtkMRMLLabelMapVolumeNode"):
+                    self.show(scan)
 
     def shows_labels(self, label_map: Node) -> bool:
-        layers = self._scene.GetSingletonNode(layout.SCAN, "vtkMRMLSliceCompositeNode")
-        return None not in (layers, label_map) and layers.GetLabelVolumeID() == label_map.GetID()
+        return None not in (self._layers, label_map) and self._layers.GetLabelVolumeID() == label_map.GetID()
 
     def hide_labels(self, label_map: Node) -> None:
         for layers in nodes_of_class(self._scene, "vtkMRMLSliceCompositeNode"):
@@ -41,9 +71,7 @@ class ScanViews:
                 layout.fit(view, width, width)
 
     def frame(self, volume: Node) -> None:
-        bounds = [0.0] * 6
-        volume.GetRASBounds(bounds)
-        low, high = np.reshape(bounds, (3, 2)).T
+        low, high = _bounds(volume)
         self.centre_on((low + high) / 2, float((high - low).max()))
 
     def mark(self, point: Array) -> None:
@@ -75,3 +103,18 @@ class ScanViews:
     @property
     def _slice_views(self) -> list[Node]:
         return [view for tag in SLICE_VIEWS if (view := layout.slice_node(self._scene, tag)) is not None]
+
+    @property
+    def _layers(self) -> Node:
+        return self._scene.GetSingletonNode(layout.SCAN, "vtkMRMLSliceCompositeNode")
+
+    def _looks_past(self, volume: Node) -> bool:
+        low, high = _bounds(volume)
+        centres = [slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, 3] for view in self._slice_views]
+        return bool((low <= high).all()) and any(((centre < low) | (centre > high)).any() for centre in centres)
+
+
+def _bounds(volume: Node) -> Array:
+    bounds = [0.0] * 6
+    volume.GetRASBounds(bounds)
+    return np.reshape(bounds, (3, 2)).T

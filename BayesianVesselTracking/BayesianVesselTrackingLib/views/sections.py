@@ -19,22 +19,22 @@ class SectionView:
         self._scene, self._tag, self._colour = scene, tag, colour
         self._nodes = Overlays(scene)
         self._width = LEAST_WIDTH_MM
+        self.held = layout.HeldView(scene, tag)
 
     def fit(self, largest_diameter: float) -> None:
         self._width = max(LEAST_WIDTH_MM, 2 * largest_diameter)
-        if (view := layout.slice_node(self._scene, self._tag)) is not None:
-            layout.fit(view, self._width, self._width)
+        self.held.fit(self._width, self._width)
 
     def show(self, volume: Node, frames: Frames, position: float, section: Section | None) -> None:
         """The scan across the curve, with the lumen's contour and least diameter if they were measured there."""
-        if (view := layout.slice_node(self._scene, self._tag)) is None:
+        if (view := self.held.node) is None:
             return
         centre = frames.centres_at(position)
         right, up = cross_section(frames, position, width=1, pixel=1).axes()
         if section is not None:  # in the very plane in which it was measured, but turned like the other sections
             right, up = _turned_into(section, right, up)
         layout.show_alone(self._scene, self._tag, volume)
-        layout.aim(view, centre, right, up)
+        self.held.aim(centre, right, up)
         letters, edge = Letters.of(right, up), 0.42 * self._width
         texts = [(letters.left, centre - 1.1 * edge * right), (letters.top, centre + 0.9 * edge * up)]
         if section is not None:
@@ -50,6 +50,7 @@ class SectionView:
 
     def clear(self) -> None:
         layout.show_alone(self._scene, self._tag, None)
+        self.held.release()
         self.clear_marks()
 
 

@@ -2,16 +2,19 @@
 
 import functools
 import importlib.metadata
+import logging
 import os
 import re
 import runpy
 import shutil
 import sys
 import sysconfig
+import time
+import uuid
 from pathlib import Path
 
 from bayesvessel import InputError
-from bayesvessel.embedding import WorkerError
+from bayesvessel.embedding import Steps, WorkerError
 
 from .server import report
 
@@ -34,6 +37,8 @@ REQUIREMENTS = tuple(
 )
 FOR_KERNELS, FOR_PICTURES = ("numba",), ("matplotlib", "jinja2")
 FOR_DICOM, FOR_READING = ("pydicom", "imagecodecs"), ("pydicom", "imagecodecs", "nibabel", "tifffile")
+CHECKED = "checked"  # a file in a download that is whole and loads
+RELEASE_WITHIN_S = 15.0
 
 
 class PackagesMissing(InputError):
@@ -51,7 +56,9 @@ def folder() -> Path:
 
 
 def staging_folder() -> Path:
-    return home() / f"installing-{os.getpid()}"
+    """That of an earlier download, if only its last step failed."""
+    kept = [file.parent for file in home().glob(f"installing-*/{CHECKED}")]
+    return kept[0] if kept else home() / f"installing-{os.getpid()}"
 
 
 def missing(names: tuple[str, ...]) -> list[str]:
@@ -79,9 +86,23 @@ def require(names: tuple[str, ...]) -> None:
         )
 
 
+class _PipProgress(logging.Handler):
+    collected = 0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        line = record.getMessage().strip()
+        self.collected += line.startswith(("Collecting", "Processing"))
+        if line.startswith("Installing collected"):
+            report(0.7, "Unpacking, which can take minutes")
+        elif line.startswith(("Collecting ", "Processing ", "Downloading ")):
+            name = re.split(r"[-<>=!~]", Path(line.split()[1]).name)[0]
+            report(0.7 * self.collected / (self.collected + len(REQUIREMENTS)), f"Fetching {name}")
+
+
 def download(staging: Path) -> None:
     """Runs in the worker, and runs pip in that very process, so that Cancel leaves nothing running."""
-    report(0.1, "Downloading and installing Numba")
+    report(0.0, "Starting the download")
+    logging.getLogger("pip").addHandler(_PipProgress(logging.INFO))
     options = ["--only-binary", ":all:", "--no-input", "--disable-pip-version-check", "--progress-bar", "off"]
     sys.argv = ["pip", "install", "--target", str(staging), "--no-warn-conflicts", *options, *REQUIREMENTS]
     try:
@@ -97,11 +118,22 @@ def try_out(staging: Path) -> None:
     sys.path.insert(0, str(staging))
     for name in LEAST_VERSIONS:
         importlib.import_module(name)
+    (staging / CHECKED).touch()
 
 
-def publish(staging: Path) -> None:
-    shutil.rmtree(folder(), ignore_errors=True)
-    staging.rename(folder())
+def publish(staging: Path) -> Steps[None]:
+    """Windows refuses while a worker that was just killed, or a virus scanner, still holds a file."""
+    deadline, replaced = time.monotonic() + RELEASE_WITHIN_S, home() / f"replaced-{uuid.uuid4().hex}"
+    while staging.exists():
+        try:
+            if folder().exists():
+                folder().rename(replaced)  # whole or not at all, unlike deleting it
+            staging.rename(folder())
+        except PermissionError as error:
+            if time.monotonic() > deadline:
+                raise WorkerError("Another program holds its files. The download is kept for the next try.") from error
+            yield
+    shutil.rmtree(replaced, ignore_errors=True)
 
 
 def advice(cause: Exception) -> str:
@@ -110,5 +142,5 @@ def advice(cause: Exception) -> str:
         f"Numba could not be installed: {cause} Slicer's own packages are unchanged.\n"
         f"Check the internet connection or proxy, and that {home()} can be written "
         "(the environment variable BAYESVESSEL_HOME chooses another place), then try again. Or install by hand:\n"
-        f'PythonSlicer -m pip install --only-binary :all: --target "{folder()}" {requirements}'
+        f'"{sys.executable}" -m pip install --only-binary :all: --target "{folder()}" {requirements}'
     )

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from bayesvessel.embedding import Array, Geometry, part
 from .server import report
 from .shared_scan import SharedScan
 
+HALFWAY_FUNCTIONS = 60
+
 
 @dataclass(frozen=True, eq=False)
 class DrawnArtery:
@@ -30,10 +33,30 @@ class DrawnArtery:
     probability: Scan | None
 
 
+@contextlib.contextmanager
+def compiling_shown() -> Iterator[None]:
+    """Numba does not know how many functions are to come, so the bar slows down instead of ending."""
+    from numba.core import event
+
+    class Count(event.Listener):
+        done = 0
+
+        def on_start(self, _: event.Event) -> None:
+            pass
+
+        def on_end(self, _: event.Event) -> None:
+            self.done += 1
+            report(self.done / (self.done + HALFWAY_FUNCTIONS), f"Compiling, only this once ({self.done} functions)")
+
+    with event.install_listener("numba:compile", Count()):
+        yield
+
+
 @functools.cache
 def warm_up() -> None:
     report(0.0, "Getting ready (slow only the first time)")
-    embedding.warm_up()
+    with compiling_shown():
+        embedding.warm_up()
 
 
 def trace(shared: SharedScan, seed: Array, options: dict[str, Any]) -> DrawnArtery:
