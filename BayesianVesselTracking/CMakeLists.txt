@@ -7,6 +7,7 @@ set(MODULE_PYTHON_SCRIPTS
   BayesianVesselTrackingLib/cohorts.py
   BayesianVesselTrackingLib/engine.py
   BayesianVesselTrackingLib/exports.py
+  BayesianVesselTrackingLib/findings.py
   BayesianVesselTrackingLib/forests.py
   BayesianVesselTrackingLib/jobs.py
   BayesianVesselTrackingLib/logic.py
@@ -14,6 +15,7 @@ set(MODULE_PYTHON_SCRIPTS
   BayesianVesselTrackingLib/nodes/curve.py
   BayesianVesselTrackingLib/nodes/forest.py
   BayesianVesselTrackingLib/nodes/geometry.py
+  BayesianVesselTrackingLib/nodes/listed.py
   BayesianVesselTrackingLib/nodes/record.py
   BayesianVesselTrackingLib/nodes/scene.py
   BayesianVesselTrackingLib/nodes/vessel.py
@@ -22,6 +24,7 @@ set(MODULE_PYTHON_SCRIPTS
   BayesianVesselTrackingLib/nodes/volumes.py
   BayesianVesselTrackingLib/panel/__init__.py
   BayesianVesselTrackingLib/panel/actions.py
+  BayesianVesselTrackingLib/panel/arteries.py
   BayesianVesselTrackingLib/panel/box.py
   BayesianVesselTrackingLib/panel/cohort.py
   BayesianVesselTrackingLib/panel/correct.py
@@ -44,6 +47,7 @@ set(MODULE_PYTHON_SCRIPTS
   BayesianVesselTrackingLib/views/review.py
   BayesianVesselTrackingLib/views/scan_views.py
   BayesianVesselTrackingLib/views/sections.py
+  BayesianVesselTrackingLib/views/tree.py
   BayesianVesselTrackingLib/worker/__init__.py
   BayesianVesselTrackingLib/worker/client.py
   BayesianVesselTrackingLib/worker/packages.py

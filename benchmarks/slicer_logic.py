@@ -6,6 +6,7 @@ With no arguments it uses the phantom, padded to the size of a clinical CTA. It 
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ import bayesvessel as bv
 from BayesianVesselTrackingLib import Logic
 from BayesianVesselTrackingLib.jobs import Job
 from BayesianVesselTrackingLib.nodes.geometry import control_points
+from BayesianVesselTrackingLib.nodes.listed import Listed
 from BayesianVesselTrackingLib.nodes.volumes import add_scan
 from BayesianVesselTrackingLib.views import layout
 
@@ -107,7 +109,31 @@ def main() -> None:
         "Drag a marker, with a new grade",
         redraw(layout.REFERENCE, lambda repeat: vessel.move_markers(None, 80 + repeat)),
     )
-    show("Idle poll with 8 vessels, 100 times", 100 * median_ms(lambda _: logic.poll(), 20))
+    for vessel in logic.vessels:
+        vessel.remove()
+    logic.poll()
+
+    whole = scan if sys.argv[1:] else bv.head_neck_phantom(spacing=0.5).scan
+    neck = volume if sys.argv[1:] else add_scan(scene, whole, "Neck")
+    show("Find arteries", median_ms(lambda _: logic.find_arteries(neck), 3))
+    show("Longest pause of the window during it", longest_poll_ms(logic, logic.find_arteries.start(neck)))
+    found, own, listed = logic.arteries_of(neck), bv.find_arteries(whole), logic.listed(neck)
+    same = {name: one.stenosis.summary() for name, one in found.items()} == {
+        name: one.stenosis.summary() for name, one in own.items()
+    }
+    apart = max(np.abs(found[name].track.points - one.track.points).max() for name, one in own.items() if one.track)
+    print(f"{len(found)} arteries. Names and grades are bv.find_arteries': {same}. Tracks differ by {apart:.0e} mm")
+
+    def switch(record: Listed, _: int) -> None:
+        logic.open(record)
+        for view in views.values():
+            if view.GetImageDataConnection():
+                view.GetImageDataConnection().GetProducer().Update()
+
+    rounds = [[median_ms(partial(switch, record), 1) for record in listed[::-1]] for _ in range(3)]
+    show("Switch artery, the median one", np.median(rounds, axis=(0, 1)))
+    show("Switch artery, the slowest one", np.median(rounds, axis=0).max(axis=0))
+    show("Idle poll with all arteries, 100 times", 100 * median_ms(lambda _: logic.poll(), 20))
     logic.track.start(volume, click)
     logic.poll()
     show("Cancel", median_ms(lambda _: logic.cancel(), 1))

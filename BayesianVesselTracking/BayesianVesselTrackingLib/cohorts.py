@@ -13,6 +13,7 @@ from bayesvessel import Cohort, Entry, InputError, Scan, open_cohort
 from bayesvessel.embedding import display_window
 
 from .engine import Engine, Part
+from .findings import Findings
 from .forests import Forests
 from .jobs import operation
 from .nodes import geometry
@@ -20,7 +21,6 @@ from .nodes.forest import SceneForest
 from .nodes.scene import MODULE_NAME, Node, nodes_of_class, remove_node
 from .nodes.vessel import Vessel
 from .nodes.volumes import add_scan, set_window, voxels_of
-from .tracing import Tracing
 from .worker import packages, tasks
 from .worker.client import Steps
 
@@ -36,9 +36,9 @@ class Case(NamedTuple):
 
 
 class Cohorts(Part):
-    def __init__(self, engine: Engine, tracing: Tracing, forests: Forests) -> None:
+    def __init__(self, engine: Engine, findings: Findings, forests: Forests) -> None:
         super().__init__(engine)
-        self.tracing, self.forests = tracing, forests
+        self.findings, self.tracing, self.forests = findings, findings.tracing, forests
 
     @operation("Opening the case")
     def open_case(
@@ -124,7 +124,7 @@ class Cohorts(Part):
         """Take a volume out of the scene, with its vessels and forests."""
         if self.review.volume is volume:
             self.review.close()
-        for record in (*self.tracing.vessels, *self.forests.forests):
+        for record in (*self.findings.listed(volume), *self.forests.forests):
             if record.volume is volume:
                 record.remove()
         remove_node(self.scene, volume)

@@ -10,6 +10,7 @@ from bayesvessel.embedding import Array, display_window
 from .cohorts import Cohorts
 from .engine import Engine
 from .exports import Exports
+from .findings import Findings
 from .forests import Forests
 from .jobs import POLL_EVERY_S, Job, operation
 from .nodes.forest import SceneForest
@@ -17,7 +18,7 @@ from .nodes.scene import MrmlScene, Node
 from .nodes.vessel import Vessel
 from .nodes.volumes import add_scan, set_window
 from .tracing import Tracing
-from .worker import tasks
+from .worker import packages, tasks
 from .worker.client import Steps
 
 
@@ -31,8 +32,9 @@ class Logic:
     def __init__(self, scene: MrmlScene) -> None:
         engine = Engine(scene)
         self._tracing = tracing = Tracing(engine)
+        self._findings = findings = Findings(engine, tracing)
         self._forests = forests = Forests(engine)
-        self.cohorts = cohorts = Cohorts(engine, tracing, forests)
+        self.cohorts = cohorts = Cohorts(engine, findings, forests)
         exports = Exports(engine, tracing)
 
         self.scene, self.worker, self.jobs = scene, engine.worker, engine.jobs
@@ -42,6 +44,14 @@ class Logic:
         self.track, self.measure_curve, self.measure = tracing.track, tracing.measure_curve, tracing.measure
         self.add_via, self.extend, self.end_at = tracing.add_via, tracing.extend, tracing.end_at
         self.trim, self.switch_branch = tracing.trim, tracing.switch_branch
+        self.move_caliper, self.redraw_contour = tracing.move_caliper, tracing.redraw_contour
+        self.find_arteries, self.listed, self.arteries_of = (
+            findings.find_arteries,
+            findings.listed,
+            findings.arteries_of,
+        )
+        self.rename, self.reject = findings.rename, findings.reject
+        self.open, self.step, self.lesion_marks = findings.open, findings.step, findings.marks
         self.undo, self.redo = tracing.undo, tracing.redo
         self.probability_map, self.vessel_of = tracing.probability_map, tracing.vessel_of
         self.infer_forest, self.forest_path = forests.infer_forest, forests.forest_path
@@ -67,9 +77,11 @@ class Logic:
         return self.jobs.current is not None
 
     @operation("Loading the demo")
-    def load_demo(self) -> Steps[tuple[Node, Array]]:
+    def load_demo(self, whole_neck: bool = False) -> Steps[tuple[Node, Array]]:
         """A simulated neck CTA with a narrowed carotid, and a point in that artery."""
-        scan, click = yield from self.worker.call(tasks.demo)
+        if whole_neck:
+            packages.require(packages.FOR_KERNELS)
+        scan, click = yield from self.worker.call(tasks.demo, whole_neck)
         volume = add_scan(self.scene, scan, "Demo neck CTA")
         set_window(volume, *display_window(scan, click[None]))
         self.review.close()
@@ -86,6 +98,7 @@ class Logic:
         if not self.busy:
             self.scans.tidy()
             self._forests.catch_up()
+            self._findings.catch_up()
             self._tracing.catch_up()
 
     def wait(self) -> None:
@@ -109,4 +122,5 @@ class Logic:
         self._tracing.close()
         self.cancel()
         self.review.close()
+        self.lesion_marks.show([])
         self.worker.close()

@@ -17,14 +17,13 @@ from .engine import Engine, Part
 from .jobs import operation
 from .nodes import geometry, vessel_parts
 from .nodes.curve import curve_points
+from .nodes.listed import Listed, Unfilled, Version
 from .nodes.record import Outdated, check_unchanged, scan_version
 from .nodes.scene import Node, is_in
 from .nodes.vessel import Vessel
 from .worker import packages, tasks
 from .worker.client import Result, Steps
 from .worker.tasks import DrawnArtery
-
-MOST_UNDO_STEPS = 50
 
 
 class Tracing(Part):
@@ -33,6 +32,10 @@ class Tracing(Part):
         self._vessels: dict[Node, Vessel] = {}
         self._unreadable: dict[Node, str] = {}
         self._tried: dict[Vessel, object] = {}  # an edit that failed to measure is not tried again by itself
+        self.changed.connect(self.review.refresh)
+        self.review.caliper_moved.connect(self.move_caliper.start)
+        self.review.contour_redrawn.connect(self.redraw_contour.start)
+        self.jobs.finished.connect(lambda job: job.error and self.review.refresh())  # puts a dragged handle back
 
     @property
     def vessels(self) -> list[Vessel]:
@@ -40,7 +43,7 @@ class Tracing(Part):
         for state in states:
             if state not in self._vessels and state not in self._unreadable and state.GetNodeReference("curve"):
                 try:
-                    vessel = Vessel(state, self._on_vessel_changed)
+                    vessel = Vessel(state, self.changed.emit)
                     vessel.measured  # noqa: B018 (reads the stored result)
                     self._vessels[state] = vessel
                 except InputError as error:
@@ -106,6 +109,16 @@ class Tracing(Part):
         """Take one of `vessel.track.alternatives`."""
         yield from self._correct(vessel, edits.switch_branch, index)
 
+    @operation("Moving the caliper")
+    def move_caliper(self, vessel: Vessel, position_mm: float, ends: ArrayLike) -> Steps[None]:
+        """Set the least diameter of the section at a distance along the vessel, by its two ends in the world."""
+        yield from self._correct(vessel, tasks.without_scan, edits.move_caliper, position_mm, ends)
+
+    @operation("Redrawing the contour")
+    def redraw_contour(self, vessel: Vessel, position_mm: float, points: ArrayLike) -> Steps[None]:
+        """Set the contour of the section at a distance along the vessel, by world points in order round it."""
+        yield from self._correct(vessel, tasks.without_scan, edits.redraw_contour, position_mm, points)
+
     @operation("Measuring")
     def measure(self, vessel: Vessel) -> Steps[None]:
         """Measure a vessel whose curve or scan has changed. `poll` and `wait` do this by themselves."""
@@ -117,17 +130,19 @@ class Tracing(Part):
                 yield from self._measure_again(vessel)
 
     @operation("Undoing")
-    def undo(self, vessel: Vessel) -> Steps[None]:
-        vessel.notice_changes()
-        if vessel.scan_change()[0]:
-            raise InputError("The scan has changed, so earlier versions of this vessel no longer fit it.")
-        if not vessel.is_current:
-            vessel.show((yield from self._redrawn(vessel, vessel.measured)))
-        else:
-            yield from self._step_through(vessel, vessel.earlier, vessel.later, "undo")
+    def undo(self, vessel: Listed) -> Steps[None]:
+        if isinstance(vessel, Vessel):
+            vessel.notice_changes()
+            if vessel.scan_change()[0]:
+                raise InputError("The scan has changed, so earlier versions of this vessel no longer fit it.")
+            if not vessel.is_current:
+                vessel.show((yield from self._redrawn(vessel, vessel.measured)))
+                return
+        yield from self.current(vessel)
+        yield from self._step_through(vessel, vessel.earlier, vessel.later, "undo")
 
     @operation("Redoing")
-    def redo(self, vessel: Vessel) -> Steps[None]:
+    def redo(self, vessel: Listed) -> Steps[None]:
         yield from self.current(vessel)
         yield from self._step_through(vessel, vessel.later, vessel.earlier, "redo")
 
@@ -141,8 +156,11 @@ class Tracing(Part):
         check_unchanged(before, _version(vessel))
         return vessel_parts.show_probability(vessel, probability)
 
-    def current(self, vessel: Vessel) -> Steps[Artery]:
-        yield from self.measure.steps(vessel)
+    def current(self, vessel: Listed) -> Steps[Artery]:
+        if isinstance(vessel, Vessel):
+            yield from self.measure.steps(vessel)
+        elif vessel.volume is None or not vessel.is_current:
+            raise InputError(f"The scan has changed since the {vessel.name} was looked for. Find the arteries again.")
         return vessel.measured
 
     def catch_up(self) -> None:
@@ -166,13 +184,14 @@ class Tracing(Part):
         while self._vessels:
             self._vessels.popitem()[1].edits.close()
 
-    def add_vessel(self, volume: Node, drawn: DrawnArtery, name: str | None) -> Vessel:
+    def add_vessel(self, volume: Node, drawn: DrawnArtery, name: str | None, review: bool = True) -> Vessel:
         taken = {vessel.name for vessel in self.vessels}
         name = name or next(name for number in itertools.count(1) if (name := f"Vessel {number}") not in taken)
-        vessel = Vessel.create(volume, name, self._on_vessel_changed)
+        vessel = Vessel.create(volume, name, self.changed.emit)
         self._vessels[vessel.state] = vessel
         vessel.show(drawn)
-        self.review.show_vessel(vessel)
+        if review:
+            self.review.show_vessel(vessel)
         return vessel
 
     def _add(self, volume: Node, name: str | None, task: Callable[..., DrawnArtery], *arguments: Any) -> Steps[Vessel]:
@@ -194,8 +213,20 @@ class Tracing(Part):
             markers = vessel.markers
             drawn = yield from self._from_worker(vessel, tasks.correct, edit, vessel.measured, *arguments)
         if drawn is not None:
-            vessel.earlier, vessel.later = [*vessel.earlier, vessel.measured][-MOST_UNDO_STEPS:], []
+            vessel.remember()
             vessel.show(drawn)
+
+    def replace(self, record: Listed, artery: Artery, before_showing: Callable[[], object]) -> Steps[None]:
+        """Show another version of an artery. `before_showing` is called once nothing can fail any more."""
+        drawn = None
+        if isinstance(record, Vessel) and artery.stenosis is not record.measured.stenosis:
+            drawn = yield from self._redrawn(record, artery)
+        with self.changed.once_after():
+            before_showing()
+            if isinstance(record, Unfilled):
+                record.show(artery, record.origin)
+            elif isinstance(record, Vessel) and drawn is not None:
+                record.show(drawn)
 
     def _redrawn(self, vessel: Vessel, artery: Artery) -> Steps[DrawnArtery]:
         return self._from_worker(vessel, tasks.draw, artery)
@@ -221,17 +252,18 @@ class Tracing(Part):
         else:
             vessel.show((yield from self._redrawn(vessel, vessel.measured)))
 
-    def _step_through(self, vessel: Vessel, source: list[Artery], target: list[Artery], verb: str) -> Steps[None]:
+    def _step_through(self, record: Listed, source: list[Version], target: list[Version], verb: str) -> Steps[None]:
         if not source:
-            raise InputError(f"There is nothing to {verb} for {vessel.name}.")
-        drawn = yield from self._redrawn(vessel, source[-1])
-        source.pop()
-        target.append(vessel.measured)
-        vessel.show(drawn)
+            raise InputError(f"There is nothing to {verb} for {record.name}.")
 
-    def _on_vessel_changed(self) -> None:
-        self.review.refresh()
-        self.changed.emit()
+        def step() -> None:
+            version = source.pop()
+            target.append(record.version(version.renames))
+            record.rejected = version.rejected
+            if version.renames:
+                record.name = version.artery.name
+
+        yield from self.replace(record, source[-1].artery, step)
 
 
 def _version(vessel: Vessel) -> object:

@@ -5,6 +5,8 @@ from .child.serving import WorkerError as WorkerError
 from .child.serving import mapped_files as mapped_files
 from .child.serving import tell as tell
 from .cohort.saved import ScanNotFound as ScanNotFound
+from .io.arteries_file import arteries_from_bytes as arteries_from_bytes
+from .io.arteries_file import arteries_to_bytes as arteries_to_bytes
 from .io.forest_files import VESSEL_LABEL as VESSEL_LABEL
 from .io.forest_files import forest_polydata as forest_polydata
 from .io.output_names import DICOM_FILES as DICOM_FILES
@@ -23,6 +25,7 @@ from .lumen.segments import LUMEN_LABELS as LUMEN_LABELS
 from .model import polyline as polyline
 from .model.arrays import Array as Array
 from .model.arrays import as_point as as_point
+from .model.artery import NAMES as NAMES
 from .model.settings import Settings as Settings
 from .model.settings import choice as choice
 from .model.settings import number as number

@@ -138,7 +138,8 @@ def test_painting_outlives_an_edit_and_what_was_not_painted_leaves_no_copy(logic
     painted = count("Lumen")
     if edit == "after a reload":
         assert logic.scene.WriteToMRB(str(tmp_path / "scene.mrb"))
-        assert (logic := new_logic()).scene.ReadFromMRB(str(tmp_path / "scene.mrb"))
+        logic = new_logic()
+        assert logic.scene.ReadFromMRB(str(tmp_path / "scene.mrb"))
         (vessel,) = logic.vessels
     if edit == "by hand":
         vessel.curve.RemoveNthControlPoint(0)

@@ -15,10 +15,10 @@ def test_trace_correct_and_undo(app, panel):
     (vessel,) = panel.logic.vessels
     whole = vessel.track
     assert np.median(distances(whole.points, phantom().truth.points)) < 0.3
-    assert panel.vessel.grade.text == vessel.stenosis.headline
-    assert all(reason.value in panel.vessel.ends.text for reason in whole.stop_reasons)
+    assert panel.arteries.grade.text == vessel.stenosis.headline
+    assert all(reason.value in panel.arteries.notes.plainText for reason in whole.stop_reasons)
     assert app.layout.GetViewArrangement() == layout.LAYOUT_ID
-    assert not (panel.trace.trace.checked or panel.correct.undo.enabled or app.scene.GetFirstNodeByName("Click"))
+    assert not (panel.trace.trace.checked or panel.arteries.undo.enabled or app.scene.GetFirstNodeByName("Click"))
 
     panel.review.position.value = 12.0
     panel.correct.trim["lower"].click()
@@ -34,10 +34,10 @@ def test_trace_correct_and_undo(app, panel):
     app.settle()
     assert vessel.track.length == pytest.approx(whole.length - 10, abs=3)
     for _ in range(3):
-        panel.correct.undo.click()
+        panel.arteries.undo.click()
         app.settle()
     np.testing.assert_array_equal(control_points(vessel.curve), whole.points)
-    assert panel.correct.redo.enabled and not panel.correct.undo.enabled
+    assert panel.arteries.redo.enabled and not panel.arteries.undo.enabled
 
 
 def test_a_dragged_point_bends_only_its_neighbourhood(app, panel):
@@ -47,12 +47,12 @@ def test_a_dragged_point_bends_only_its_neighbourhood(app, panel):
     view, start = app.views[layout.SECTION], before.points[30]
     right = np.array(view.node.GetSliceToRAS().MultiplyPoint((1, 0, 0, 0))[:3])
     view.drag(start, start + 0.5 * right, start + right, start + 1.5 * right)
-    assert "not yet measured" in panel.vessel.grade.text
+    assert "not yet measured" in panel.arteries.grade.text
     app.settle()
     moved = np.linalg.norm(vessel.track.points - before.points, axis=1)
     assert moved.max() == pytest.approx(1.5, abs=0.2) and np.abs(np.diff(moved)).max() < 0.4
     assert not moved[np.abs(before.arc_length - before.arc_length[moved.argmax()]) > 5.1].any()
-    assert len(vessel.earlier) == 1 and panel.vessel.grade.text == vessel.stenosis.headline
+    assert len(vessel.earlier) == 1 and panel.arteries.grade.text == vessel.stenosis.headline
 
 
 def test_one_click_switches_branch_and_a_via_point_leads_back(app, panel):
@@ -63,7 +63,7 @@ def test_one_click_switches_branch_and_a_via_point_leads_back(app, panel):
     app.settle()
     vessel = panel.logic.vessels[1]
     first = vessel.track
-    assert panel.vessel.curve.currentNode() is vessel.curve and panel.correct.branches[0].visible
+    assert panel.vessel.curve.currentNode() is vessel.curve and not panel.correct.branches[0].isHidden()
     panel.correct.branches[0].click()
     app.settle()
     assert distances(first.points[-20], vessel.track.points) > 3
@@ -129,6 +129,7 @@ def test_name_colour_and_delete(app, panel):
     panel.vessel.name.selectAll()
     panel.vessel.name.insert("<i>Left ICA")
     panel.vessel.name._real.editingFinished.emit()
+    app.settle()
     panel.vessel.colour.color = qt.QColor(255, 0, 0)
     assert vessel.curve.GetName() == "<i>Left ICA" and vessel.surface.GetDisplayNode().GetColor() == (1, 0, 0)
     panel.vessel.delete.click()
@@ -153,17 +154,17 @@ def test_settings_start_collapsed_at_the_default_and_reach_the_tracker(app, pane
 
 def test_the_grade_follows_its_markers_and_shape_its_stretch(app, panel):
     review, (vessel,) = panel.logic.review, panel.logic.vessels
-    automatic = panel.vessel.grade.text
+    automatic = panel.arteries.grade.text
     (start,) = control_points(review.cpr.marker("Reference"))
     app.views[layout.CPR].drag(start, review.cpr.beside(30.0, 12), review.cpr.beside(15.0, 14))
     assert vessel.stenosis.reference.position == pytest.approx(15, abs=0.6)
-    assert panel.vessel.grade.text == vessel.stenosis.headline != automatic
+    assert panel.arteries.grade.text == vessel.stenosis.headline != automatic
     np.testing.assert_allclose(control_points(review.cpr.marker("Reference"))[0], review.cpr.beside(15.0, 9), atol=0.6)
     panel.review.position.value = 20.0
     panel.stenosis.narrowest_here.click()
     assert panel.stenosis.figures.text.count("set by you") == 2
     panel.stenosis.automatic.click()
-    assert panel.vessel.grade.text == automatic
+    assert panel.arteries.grade.text == automatic
 
     assert f"<td>{vessel.track.length:.4g} mm" in panel.shape.table.text
     panel.shape.stretch.setValues(10.0, 35.0)
@@ -206,14 +207,14 @@ def test_a_trace_that_ends_after_leaving_the_module_waits_with_its_layout(app, p
 
 
 def test_a_scene_that_is_closed_and_loaded_again_is_back_under_review(app, panel, tmp_path):
-    grade = panel.vessel.grade.text
+    grade = panel.arteries.grade.text
     assert app.scene.WriteToMRB(str(tmp_path / "scene.mrb"))
     app.scene.Clear()
     app.settle()
-    assert not (panel.vessel.grade.visible or panel.correct.box.enabled or panel.trace.trace.enabled)
+    assert not (panel.arteries.grade.visible or panel.correct.box.enabled or panel.trace.trace.enabled)
     assert app.scene.ReadFromMRB(str(tmp_path / "scene.mrb"))
     app.settle()
-    assert panel.vessel.grade.text == grade and app.views[layout.CPR].picture().max() > 100
+    assert panel.arteries.grade.text == grade and app.views[layout.CPR].picture().max() > 100
     app.views[layout.CPR].click(panel.logic.review.cpr.beside(20.0))
     assert panel.review.position.value == pytest.approx(20, abs=0.5)
 

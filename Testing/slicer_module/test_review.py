@@ -97,9 +97,12 @@ def test_doubtful_stretches_are_marked_in_the_panel_and_the_views(app, panel):
     for each in (replace(track, confidence=np.ones(len(doubtful))), track):
         shared = finish(logic.scans.share(vessel.volume))
         vessel.show(finish(logic.worker.call(tasks.draw, shared, False, replace(vessel.measured, track=each))))
-        assert panel.vessel.next_doubt.visible == (each is track) == bool(len(orange(layout.CPR)))
-    assert re.search(r"Doubtful for (7\.\d|8\.0) mm, at 16 to 24 mm", panel.vessel.cautions.text)
-    panel.vessel.next_doubt.click()
+        assert (each is track) == bool(len(orange(layout.CPR)))
+    assert re.search(r"Doubtful for (7\.\d|8\.0) mm, at 16 to 24 mm", panel.arteries.notes.plainText)
+    panel.arteries.next.click()
+    while "doubtful track" not in panel.actions.status.text:
+        assert not panel.actions.status.text.startswith("{0} of {0}".format(*panel.actions.status.text.split()))
+        panel.arteries.next.click()
     assert logic.review.position == pytest.approx(20, abs=0.5) and len(orange(layout.SECTION))
     row = 600 - app.views[layout.CPR].pixel_of(logic.review.cpr.beside(20.0))[1]
     assert orange(layout.CPR).mean() == pytest.approx(row, abs=4)

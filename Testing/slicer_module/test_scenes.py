@@ -92,7 +92,7 @@ def test_the_sample_of_format_1_keeps_opening(logic):
     assert vessel.is_current and vessel.name == "Sample"
     assert np.median(vessel.stenosis.lumen.equivalent_diameters) == pytest.approx(4, abs=0.2)
     logic.trim(vessel, 5)
-    assert vessel.track.length < vessel.earlier[0].track.length - 4
+    assert vessel.track.length < vessel.earlier[0].artery.track.length - 4
 
 
 def test_a_scene_of_format_1_keeps_its_grade_with_the_markers_that_were_beside_it(logic):

@@ -64,7 +64,7 @@ def test_a_second_scan_takes_the_first_off_the_screen_and_can_be_traced(app, pan
     (first,) = panel.logic.vessels
     second = another_patient(app)
     app.settle()
-    assert panel.trace.volume.currentNode() is second and not panel.vessel.grade.visible
+    assert panel.trace.volume.currentNode() is second and not panel.arteries.grade.visible
     assert {background(view) for name, view in app.views.items() if name != layout.THREE_D} <= {second, None}
     assert not (first.curve.GetDisplayVisibility() or first.surface.GetDisplayVisibility())
     panel.logic.review.scan_views.centre_on(click := phantom().click + 400, width=60)

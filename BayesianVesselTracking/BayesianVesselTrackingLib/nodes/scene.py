@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import slicer
@@ -101,10 +102,21 @@ class Signal:
 
     def __init__(self) -> None:
         self._listeners: list[Callable[..., object]] = []
+        self._held = False
+
+    @contextlib.contextmanager
+    def once_after(self) -> Iterator[None]:
+        """One event at the end stands for all of those within."""
+        was_held, self._held = self._held, True
+        try:
+            yield
+        finally:
+            self._held = was_held
+            self.emit()
 
     def connect(self, listener: Callable[..., object]) -> None:
         self._listeners.append(listener)
 
     def emit(self, *arguments: object) -> None:
-        for listener in self._listeners:
+        for listener in () if self._held else self._listeners:
             listener(*arguments)

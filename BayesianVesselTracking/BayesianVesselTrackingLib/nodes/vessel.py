@@ -15,14 +15,15 @@ from ..worker.tasks import DrawnArtery
 from . import vessel_parts
 from .curve import CurveEdits, keep_radii_in_step, set_up_curve, write_curve
 from .geometry import control_points, set_control_points
-from .record import SAME_PLACE_MM, Record
+from .listed import Listed
+from .record import SAME_PLACE_MM
 from .scene import Colour, Node
 
 # Okabe and Ito's palette, without the yellow and vermilion that mark the position and doubtful stretches
 COLOURS = ((0.34, 0.71, 0.91), (0.0, 0.62, 0.45), (0.8, 0.47, 0.65), (0.9, 0.62, 0.0), (0.0, 0.45, 0.7))
 
 
-class Vessel(Record):
+class Vessel(Listed):
     """`curve` is its markups curve. `artery`, `track` and `stenosis` are None from an edit until it is measured."""
 
     KIND = "vessel"
@@ -30,10 +31,7 @@ class Vessel(Record):
     OTHER_PARTS = vessel_parts.ROLES
 
     def __init__(self, state: Node, changed: Callable[[], object]) -> None:
-        super().__init__(state)
-        self.earlier: list[Artery] = []
-        self.later: list[Artery] = []
-        self._changed = changed
+        super().__init__(state, changed)
         self._writing = False
         self._edited: tuple[object, bool] = (None, False)
         self.edits = CurveEdits(self.curve, self.notice_changes)
@@ -88,7 +86,6 @@ class Vessel(Record):
 
     @property
     def measured(self) -> Artery:
-        """As it was last measured, whatever has happened since."""
         return replace(self.result.artery, name=self.name)
 
     @property
@@ -104,16 +101,12 @@ class Vessel(Record):
         return self.exists and not (self.get("cleared") or self.is_edited or self.scan_change()[0])
 
     @property
-    def artery(self) -> Artery | None:
-        return self.measured if self.is_current else None
-
-    @property
     def track(self) -> Track | None:
         return self.result.track if self.is_current else None
 
     @property
-    def stenosis(self) -> Stenosis | None:
-        return self.result.stenosis if self.is_current else None
+    def is_painted(self) -> bool:
+        return vessel_parts.is_painted(self)
 
     def move_markers(self, narrowest_mm: float | None = None, reference_mm: float | None = None) -> None:
         """Grade again with either marker at another distance along the vessel."""

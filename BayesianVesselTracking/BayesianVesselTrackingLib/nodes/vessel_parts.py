@@ -72,13 +72,23 @@ def clear(record: Record) -> None:
             _remove_own_segments(record, node)
 
 
+def is_painted(record: Record) -> bool:
+    node, written = record.part(SEGMENTS), record.get("segments", {})
+    names = node.GetSegmentation().GetSegmentIDs() if node else ()
+    return not all(_is_as_written(node, name, written) for name in names)
+
+
+def _is_as_written(node: Node, name: str, written: dict[str, list[float]]) -> bool:
+    return name in written and np.allclose(_moments(node, name), written[name], rtol=0, atol=1e-4)
+
+
 def _remove_own_segments(record: Record, node: Node) -> None:
     """One that is not as it was written holds the user's painting, and stays under another name."""
     segmentation, written = node.GetSegmentation(), record.get("segments", {})
     for _, name, _ in LUMEN_LABELS:
         if (segment := segmentation.GetSegment(name)) is None:
             continue
-        if name not in written or not np.allclose(_moments(node, name), written[name], rtol=0, atol=1e-4):
+        if not _is_as_written(node, name, written):
             kept, mask = slicer.vtkSegment(), _mask(node, name)
             kept.DeepCopyMetadata(segment)
             kept.SetName(f"{segment.GetName()} ({'yours' if name in written else 'earlier'})")

@@ -10,7 +10,8 @@ SCAN = "scan"
 
 def hide(node: Node, reason: str, hidden: bool = True) -> None:
     """A node shows again when its last reason is withdrawn, unless it was the user who had hidden it."""
-    if node is None or (display := node.GetDisplayNode()) is None or node.IsA("vtkMRMLVolumeNode"):
+    drawn = node is not None and node.IsA("vtkMRMLDisplayableNode") and not node.IsA("vtkMRMLVolumeNode")
+    if not drawn or (display := node.GetDisplayNode()) is None:
         return
     earlier = set((display.GetAttribute(HIDDEN_FOR) or "").split())
     reasons = earlier | {reason} if hidden else earlier - {reason}

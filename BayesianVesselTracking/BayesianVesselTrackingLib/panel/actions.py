@@ -96,7 +96,7 @@ class Actions:
     def show_review(self) -> None:
         """A job may end after the user has gone to another module, whose layout must then stay."""
         self.review_wanted = not self.panel_open
-        if self.panel_open:
+        if self.panel_open and self.logic.review.curve is not None:
             self.logic.review.enter_layout()
 
     def tell(self, text: str, failed: bool = False) -> None:

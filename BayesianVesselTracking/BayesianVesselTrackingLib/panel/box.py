@@ -1,4 +1,4 @@
-"""What the panel's collapsible boxes share."""
+"""What the panel's parts share."""
 
 from __future__ import annotations
 
@@ -8,16 +8,17 @@ from typing import Any
 from bayesvessel import InputError
 
 from ..jobs import BoundOperation
+from ..nodes.listed import Listed
 from ..nodes.vessel import Vessel
-from . import widgets
 from .actions import Actions
 from .widgets import Widget
 
 
 class Box:
-    def __init__(self, layout: Widget, actions: Actions, title: str, collapsed: bool = False) -> None:
+    def __init__(self, place: tuple[Widget, Widget], actions: Actions) -> None:
+        """`place` is a widget and its form layout."""
         self.actions, self.logic, self.review = actions, actions.logic, actions.logic.review
-        self.box, self.form = widgets.group(layout, title, collapsed)
+        self.box, self.form = place
 
     @property
     def vessel(self) -> Vessel | None:
@@ -30,11 +31,15 @@ class Box:
             raise InputError("Trace or choose a vessel first.")
         return self.vessel
 
+    def chosen(self) -> Listed:
+        """As `chosen_vessel`, or an artery that does not fill."""
+        return self.review.subject or self.chosen_vessel()
+
     def apply(
         self, operation: BoundOperation[..., Any], *arguments: Any, then: Callable[[Any], object] | None = None
     ) -> None:
         """Start one of the logic's operations on the vessel under review."""
-        vessel = self.chosen_vessel()
+        vessel = self.chosen()
         self.actions.run(lambda: operation.start(vessel, *arguments), then)
 
     def refresh(self) -> None:

@@ -19,7 +19,7 @@ from .widgets import Widget
 
 class CohortBox(Box):
     def __init__(self, layout: Widget, actions: Actions, volume: Widget) -> None:
-        super().__init__(layout, actions, "Cohort", collapsed=True)
+        super().__init__(widgets.group(layout, "Cohort", collapsed=True), actions)
         self._volume = volume
         self._cohort: Cohort | None = None
         self._scans_folder: Path | None = None

@@ -6,21 +6,23 @@ from functools import partial
 
 from . import widgets
 from .actions import Actions
+from .arteries import end_names
 from .box import Box
-from .vessel import end_names
 from .widgets import Widget
 
-MOST_BRANCHES = 4
+MOST_BRANCHES = 3
 
 
 class CorrectBox(Box):
     def __init__(self, layout: Widget, actions: Actions) -> None:
-        super().__init__(layout, actions, "Correct")
+        super().__init__(widgets.page(layout, "Correct"), actions)
         logic = self.logic
         tip = "Follow the other branch at this fork. The percent is how likely it is to be the clicked vessel."
         self.branches = [
             actions.button("", tip, partial(self.apply, logic.switch_branch, n)) for n in range(MOST_BRANCHES)
         ]
+        for button in self.branches:
+            button.minimumWidth = 50
         self.via = actions.pick_button(
             "Add via point", "Click where the vessel should pass.", partial(self.apply, logic.add_via)
         )
@@ -33,26 +35,22 @@ class CorrectBox(Box):
             self.trim[end] = actions.button(f"Trim {side} position", tip, partial(self._trim, end))
             tip = "Trace on from this end for as long as the vessel can be followed"
             self.extend[end] = actions.button(f"Extend {end} end", tip, partial(self._extend, end))
-        self.undo = actions.button("Undo", "Take back the last correction or drag", partial(self.apply, logic.undo))
-        self.redo = actions.button("Redo", "Make the correction again", partial(self.apply, logic.redo))
-        for button in self.branches:
-            self.form.addRow(button)
-        for pair in ((self.via, self.end), self.trim.values(), self.extend.values(), (self.undo, self.redo)):
-            self.form.addRow(widgets.row(*pair))
+        self.form.addRow(widgets.row(self.via, self.end))
+        self.form.addRow(widgets.row(*self.trim.values()))
+        self.form.addRow(widgets.row(*self.extend.values()))
+        self.form.addRow(widgets.row(*self.branches))
 
     def refresh(self) -> None:
         vessel = self.vessel
         track = vessel.track if vessel else None
         self.box.enabled = vessel is not None and not self.logic.busy
-        self.undo.enabled = vessel is not None and (bool(vessel.earlier) or track is None)
-        self.redo.enabled = vessel is not None and bool(vessel.later) and track is not None
         for index, button in enumerate(self.branches):
             offered = track is not None and index < len(track.alternatives)
             button.visible = offered
             if track is not None and offered:
                 other = track.alternatives[index]
                 at = track.position_of(other.fork)
-                button.text = f"Take the other branch at {at:.0f} mm ({other.probability:.0%})"
+                button.text = f"Fork at {at:.0f} mm ({other.probability:.0%})"
 
     def _is_first(self, end: str) -> bool:
         return end_names(self.chosen_vessel().measured.centerline)[0] == end

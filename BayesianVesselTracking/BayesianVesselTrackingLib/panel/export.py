@@ -28,7 +28,7 @@ def ask_for_new_folder(name: str) -> Path | None:
 
 class ExportBox(Box):
     def __init__(self, layout: Widget, actions: Actions) -> None:
-        super().__init__(layout, actions, "Export")
+        super().__init__(widgets.page(layout, "Export"), actions)
         self.files = actions.button(
             "Report and files…",
             "The HTML report, pictures, curve, tables, label maps and surface. They do not name the patient.",

@@ -17,7 +17,7 @@ from .widgets import Widget
 
 class ForestBox(Box):
     def __init__(self, layout: Widget, actions: Actions, volume: Widget) -> None:
-        super().__init__(layout, actions, "Forest", collapsed=True)
+        super().__init__(widgets.group(layout, "Forest", collapsed=True), actions)
         self._volume = volume
         self.region = widgets.node_selector(
             self.logic.scene, "vtkMRMLMarkupsROINode", "Only vessels in this box are found", none="Whole volume"

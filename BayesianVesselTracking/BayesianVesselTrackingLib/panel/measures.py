@@ -19,7 +19,7 @@ from .widgets import Widget
 
 class StenosisBox(Box):
     def __init__(self, layout: Widget, actions: Actions) -> None:
-        super().__init__(layout, actions, "Stenosis")
+        super().__init__(widgets.page(layout, "Stenosis"), actions)
         self.figures = widgets.label()
         tip = "Put this marker at the position. It can also be dragged in the CPR."
         self.narrowest_here = actions.button(
@@ -91,7 +91,7 @@ def _figures(stenosis: Stenosis) -> str:
 
 class ShapeBox(Box):
     def __init__(self, layout: Widget, actions: Actions) -> None:
-        super().__init__(layout, actions, "Shape", collapsed=True)
+        super().__init__(widgets.group(layout, "Shape", collapsed=True), actions)
         self.stretch = ctk.ctkRangeWidget()
         self.stretch.decimals = 0
         self.stretch.suffix = " mm"

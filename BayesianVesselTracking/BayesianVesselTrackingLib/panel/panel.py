@@ -10,6 +10,7 @@ from ..logic import Logic
 from ..nodes.scene import Observers
 from . import widgets
 from .actions import Actions
+from .arteries import ArteriesBox
 from .cohort import CohortBox
 from .correct import CorrectBox
 from .export import ExportBox
@@ -26,21 +27,25 @@ BUSY_TICK_MS, IDLE_TICK_MS = 10, 150
 class Panel:
     def __init__(self, layout: Widget, logic: Logic) -> None:
         self.logic, self.actions = logic, Actions(logic)
-        top = qt.QWidget()
-        layout.addWidget(top)
-        self.trace = TraceBox(qt.QFormLayout(top), self.actions, lambda: self.settings.read())
-        self.vessel = VesselBox(layout, self.actions, self.trace.volume)
-        self.review = ReviewBox(layout, self.actions)
-        self.correct = CorrectBox(layout, self.actions)
-        self.stenosis = StenosisBox(layout, self.actions)
-        self.shape = ShapeBox(layout, self.actions)
-        self.export = ExportBox(layout, self.actions)
-        self.forest = ForestBox(layout, self.actions, self.trace.volume)
-        self.cohort = CohortBox(layout, self.actions, self.trace.volume)
+        self.trace = TraceBox(widgets.plain(layout)[1], self.actions, lambda: self.settings.read())
+        self.arteries = ArteriesBox(layout, self.actions, self.trace.volume)
+        self.tabs = qt.QTabWidget()
+        layout.addWidget(self.tabs)
+        self.review = ReviewBox(self.tabs, self.actions)
+        self.stenosis = StenosisBox(self.tabs, self.actions)
+        self.correct = CorrectBox(self.tabs, self.actions)
+        self.vessel = VesselBox(self.tabs, self.actions, self.trace.volume)
+        self.export = ExportBox(self.tabs, self.actions)
+        self.research, form = widgets.group(layout, "Research")
+        form.addRow(research := qt.QVBoxLayout())
+        self.shape = ShapeBox(research, self.actions)
+        self.cohort = CohortBox(research, self.actions, self.trace.volume)
+        self.forest = ForestBox(research, self.actions, self.trace.volume)
         self.settings = widgets.SettingsForm(
-            widgets.group(layout, "Tracing settings", collapsed=True)[1], TRACK_PRESETS
+            widgets.group(research, "Tracing settings", collapsed=True)[1], TRACK_PRESETS
         )
-        self.forest.add_settings(layout)
+        self.forest.add_settings(research)
+        self.research.collapsed = True
         layout.addStretch(1)
 
         self._ticking = self._had_curve = False
@@ -58,6 +63,7 @@ class Panel:
 
     def enter(self) -> None:
         self.actions.panel_open = True
+        self.arteries.use_keys(True)
         if self.actions.review_wanted and self.logic.review.curve is not None:
             self.actions.show_review()
         self.logic.warm_up()
@@ -67,6 +73,7 @@ class Panel:
         """The timer goes on, so that a job finishes and edits made in other modules are measured."""
         self.actions.panel_open, self.actions.review_wanted = False, self.logic.review.layout.active
         self.actions.stop_picking()
+        self.arteries.use_keys(False)
         self.logic.review.layout.leave()
 
     def close(self) -> None:
@@ -74,6 +81,7 @@ class Panel:
         self._observers.clear()
         self.exit()
         self.review.detach()
+        self.arteries.close()
         self.logic.close()
 
     def tick(self) -> None:
@@ -95,6 +103,7 @@ class Panel:
         try:
             self.trace.refresh()
             for section in (
+                self.arteries,
                 self.vessel,
                 self.review,
                 self.correct,
@@ -121,8 +130,10 @@ class Panel:
         review = self.logic.review
         if self.actions.panel_open and self._wants_vessel:
             self._wants_vessel = False
-            if review.curve is None and (vessels := self.logic.vessels):
-                self.actions.attempt(self.vessel.choose, vessels[-1].curve)
+            shown = review.scan_views.volume or next((vessel.volume for vessel in self.logic.vessels[::-1]), None)
+            if review.curve is None and (listed := self.logic.listed(shown)):
+                self.actions.attempt(self.logic.open, listed[0])
+                self.actions.show_review()
         if self._had_curve and review.curve is None:
             review.layout.leave()
         self._had_curve = review.curve is not None

@@ -24,7 +24,7 @@ PLOT_SELECTION = "dataSelected(vtkStringArray*,vtkCollection*)"
 
 class ReviewBox(Box):
     def __init__(self, layout: Widget, actions: Actions) -> None:
-        super().__init__(layout, actions, "Review")
+        super().__init__(widgets.page(layout, "View"), actions)
         rules = {setting.name: setting.metadata for setting in fields(CprSettings)}
         self.kind = widgets.options([kind.capitalize() for kind in KINDS], rules.pop("kind")["meaning"])
         self.layout_button = actions.button("Review layout", "Release it to get your own layout back", self._toggle)

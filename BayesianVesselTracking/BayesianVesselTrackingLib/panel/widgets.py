@@ -22,9 +22,29 @@ def group(parent_layout: Widget, title: str, collapsed: bool = False) -> tuple[W
     box = ctk.ctkCollapsibleButton()
     box.text = title
     parent_layout.addWidget(box)
-    form = qt.QFormLayout(box)
+    form = _form(box, 4)
     box.collapsed = collapsed
     return box, form
+
+
+def plain(parent_layout: Widget) -> tuple[Widget, Widget]:
+    """As `group`, without a title."""
+    parent_layout.addWidget(box := qt.QWidget())
+    return box, _form(box, 0)
+
+
+def page(tabs: Widget, title: str) -> tuple[Widget, Widget]:
+    tabs.addTab(box := qt.QWidget(), title)
+    return box, _form(box, 4)
+
+
+def _form(box: Widget, margin: int) -> Widget:
+    """Tight, since a laptop leaves the panel about 500 pixels of height."""
+    form = qt.QFormLayout(box)
+    form.setContentsMargins(margin, margin, margin, margin)
+    form.setVerticalSpacing(3)
+    form.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
+    return form
 
 
 def row(*widgets: Widget) -> Widget:
@@ -88,6 +108,7 @@ class SettingsForm:
         self._kind = type(self._presets[0])
         self.preset = options(list(presets), "Sets everything below")
         form.addRow("Preset", self.preset)
+        form.setRowWrapPolicy(qt.QFormLayout.WrapLongRows)  # even a folded group widens the panel
         self.editors = {setting.name: _editor(setting) for setting in fields(self._kind)}
         for name, editor in self.editors.items():
             form.addRow(name.removesuffix("_mm").replace("_", " ").capitalize(), editor)

@@ -5,7 +5,7 @@ A CPR is no place in the patient. It lies far from any scan, so that nothing of 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -25,6 +25,7 @@ from .overlays import MARKER_COLOURS, POSITION_COLOUR, WHITE, Overlays, place
 CENTRE = np.array([5000.0, 5000.0, 5000.0])
 RIGHT, UP = np.array([-1.0, 0, 0]), np.array([0, 1.0, 0])  # as in an axial view, so that resetting it mirrors nothing
 MARK_FROM_MM, MARK_TO_MM = 5.0, 9.0  # marks stand beside the vessel and leave it uncovered
+UNSEEN_COLOUR = (0.62, 0.55, 1.0)
 MOST_ROWS = 2000
 KINDS = {"straightened": straightened, "stretched": stretched}
 
@@ -107,14 +108,11 @@ class CprView:
             view, "sides", POSITION_COLOUR, [(text, self.beside(position, mm) + under) for text, mm in sides]
         )
 
-    def mark_track(self, track: Track | None) -> None:
+    def mark_track(self, track: Track | None, not_assessable: Iterable[tuple[float, float]]) -> None:
         if (view := self._view) is None or self.reformat is None:
             return
-        bars, texts = [], []
+        texts = []
         if track is not None:
-            for start, stop in track.doubtful_stretches():
-                along = np.linspace(start - 0.25, stop + 0.25, 2 + int(stop - start))
-                bars += [self.beside(along, side * MARK_FROM_MM) for side in (-1, 1)]
             for reason, end in zip(track.stop_reasons, (0, track.length), strict=True):
                 upper = (end > 0) == self.reformat.frames.runs_upward
                 texts.append(
@@ -122,7 +120,9 @@ class CprView:
                 )
             for other in track.alternatives:
                 texts.append(("fork", self.beside(track.position_of(other.fork), -18)))
-        self._nodes.lines(view, "doubt", DOUBT_COLOUR, bars, width=4)
+        doubtful = track.doubtful_stretches() if track else ()
+        self._nodes.lines(view, "doubt", DOUBT_COLOUR, self._bars(doubtful, MARK_FROM_MM), width=4)
+        self._nodes.lines(view, "unseen", UNSEEN_COLOUR, self._bars(not_assessable, MARK_FROM_MM + 1.5), width=4)
         self._nodes.text(view, "notes", WHITE, texts)
 
     def mark_stenosis(self, stenosis: Stenosis | None) -> None:
@@ -162,6 +162,10 @@ class CprView:
             self._held_marker = None if released else name
             for point in control_points(self.marker(name)):
                 self._marker_dragged(name, self.position_of(point))
+
+    def _bars(self, stretches: Iterable[tuple[float, float]], offset_mm: float) -> list[Array]:
+        runs = (np.linspace(start - 0.25, stop + 0.25, 2 + int(stop - start)) for start, stop in stretches)
+        return [self.beside(along, side * offset_mm) for along in runs for side in (-1, 1)]
 
     def _ticks(self, position: float) -> list[Array]:
         return [np.array([self.beside(position, side * mm) for mm in (MARK_FROM_MM, MARK_TO_MM)]) for side in (-1, 1)]

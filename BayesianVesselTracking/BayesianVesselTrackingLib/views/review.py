@@ -14,15 +14,17 @@ from bayesvessel.embedding import Array, polyline
 
 from ..nodes import geometry
 from ..nodes.curve import EDIT_EVENTS, curve_points
+from ..nodes.listed import Listed, Unfilled
 from ..nodes.scene import MrmlScene, Node, Observers, Signal, is_in
 from ..nodes.vessel import Vessel
+from ..nodes.visibility import hide
 from ..nodes.volumes import Scans, voxels_of
 from . import layout
 from .cpr import CprSettings, CprView
 from .overlays import MARKER_COLOURS, POSITION_COLOUR
 from .plot import DiameterPlot
 from .scan_views import ScanViews
-from .sections import SectionView
+from .sections import CALIPER, CONTOUR, SectionView
 
 
 class Review:
@@ -33,21 +35,24 @@ class Review:
         self.layout = layout.ReviewLayout(scene)
         self.cpr = CprView(scene, self._on_marker_dragged)
         self.plot = DiameterPlot(scene)
-        self._section = SectionView(scene, layout.SECTION, POSITION_COLOUR)
+        self.caliper_moved, self.contour_redrawn = Signal(), Signal()  # with the vessel, the position and the points
+        self._section = SectionView(scene, layout.SECTION, POSITION_COLOUR, CONTOUR, self._on_contour_dragged)
         self._graded = [
-            SectionView(scene, tag, colour)
+            SectionView(scene, tag, colour, CALIPER, self._on_caliper_dragged)
             for tag, colour in zip((layout.NARROWEST, layout.REFERENCE), MARKER_COLOURS.values(), strict=True)
         ]
         self.scan_views = ScanViews(scene)
         self.scan_views.scan_changed.connect(self._on_scan_changed)
         self._observers = Observers()
         self._dragging = self._copying_window = False
+        self._windowed: Node = None  # the CPR whose window is tied to the scan's
         self._drawn = np.empty((0, 3))
         self.changed = Signal()
         self.settings = CprSettings()
         self.curve: Node = None
         self.volume: Node = None
         self.vessel: Vessel | None = None
+        self._unfilled: Unfilled | None = None
         self.frames: Frames | None = None
         self.position = 0.0  # mm along the curve
         self.problem = ""  # why there is no CPR of the curve
@@ -57,21 +62,54 @@ class Review:
         """The world point that all views show."""
         return None if self.frames is None else self.frames.centres_at(self.position)
 
-    def show_vessel(self, vessel: Vessel) -> None:
-        self.show(vessel.curve, vessel.volume, vessel)
+    @property
+    def subject(self) -> Listed | None:
+        """The entry of the list that is under review."""
+        record = self._unfilled or self.vessel
+        return record if record is not None and record.exists else None
 
-    def show(self, curve: Node, volume: Node, vessel: Vessel | None = None) -> None:
+    def show_vessel(self, vessel: Vessel, position_mm: float | None = None) -> None:
+        self.show(vessel.curve, vessel.volume, vessel, position_mm)
+
+    def show_unfilled(self, record: Unfilled, feeder: Vessel | None) -> None:
+        """The feeder's CPR, at its end, without its grade."""
+        with self.changed.once_after():
+            if feeder is None:
+                self.close()
+                self.scan_views.show(record.volume)
+                self._unfilled = record
+            else:
+                self.show(feeder.curve, record.volume, record, feeder.measured.centerline.length)
+
+    def put_aside(self, record: Listed | None, aside: bool = True) -> None:
+        """Of a whole tree, only the artery under review shows its curve. The others show their surfaces."""
+        if isinstance(record, Vessel) and record.exists and record.found_as:
+            hide(record.curve, "not-under-review", aside)
+
+    def show(self, curve: Node, volume: Node, record: Listed | None = None, position_mm: float | None = None) -> None:
         """Review any markups curve on any volume. The CPR follows later changes to either."""
         if not (is_in(self._scene, curve) and curve.IsA("vtkMRMLMarkupsCurveNode")):
             raise InputError("A CPR needs a markups curve.")
-        if vessel is None:
+        if record is None:
             voxels_of(volume)
-        self._forget()
-        self.curve, self.volume, self.vessel = curve, volume, vessel
-        if volume is not None:
-            self.scan_views.show(volume)
+        with self.changed.once_after():
+            self._let_go()
+            self.curve, self.volume = curve, volume
+            self.vessel = record if isinstance(record, Vessel) else None
+            self._unfilled = record if isinstance(record, Unfilled) else None
+            self.put_aside(record, False)
+            if volume is not None:
+                self.scan_views.show(volume)
+            self._observe(curve, volume)
+            if self._draw_curve():
+                if position_mm is None:
+                    position_mm = self._position_of(self._start_point())
+                self.position = position_mm
+                self.fit_views()
+
+    def _observe(self, curve: Node, volume: Node) -> None:
         self._observers.add(curve, EDIT_EVENTS, self._on_curve_event)
-        if vessel is None:  # its curve type may change too
+        if self.vessel is None:  # its curve type may change too
             self._observers.add(curve, [vtk.vtkCommand.ModifiedEvent], self._on_curve_event)
         self._observers.add(curve, [curve.PointStartInteractionEvent], lambda: self._set_dragging(True))
         self._observers.add(curve, [curve.PointEndInteractionEvent], lambda: self._set_dragging(False))
@@ -81,10 +119,6 @@ class Review:
             self._observers.add(
                 volume, [volume.DisplayModifiedEvent], lambda: self._copy_window(volume, self.cpr.volume)
             )
-        self.redraw()
-        if self.frames is not None:
-            self.move_to_point(self._start_point())
-            self.fit_views()
 
     def close(self) -> None:
         self._forget()
@@ -92,7 +126,7 @@ class Review:
 
     def poll(self) -> None:
         lost = [node for node in (self.curve, self.volume) if node is not None and not is_in(self._scene, node)]
-        if lost:
+        if lost or (self._unfilled is not None and self.subject is None):
             self.close()
         self.scan_views.poll()
         self.layout.empty_hidden_views()
@@ -100,9 +134,10 @@ class Review:
             view.held.poll()
 
     def enter_layout(self) -> None:
-        self.layout.enter()
-        self.redraw()
-        self.fit_views()
+        if not self.layout.active:
+            self.layout.enter()
+            self.redraw()
+            self.fit_views()
 
     def set(self, **settings: Any) -> None:
         """Change the CPR's `kind`, `angle`, `width` or `slab`."""
@@ -134,7 +169,7 @@ class Review:
     def move_to_point(self, point: Array) -> None:
         """Go to the curve's nearest point to a point of the world."""
         if self.frames is not None:
-            self.move_to(self.frames.positions[polyline.nearest_index(self.frames.stations.centre, point)])
+            self.move_to(self._position_of(point))
 
     def move_to_cpr_pixel(self, x: int, y: int) -> None:
         """Go to the level of a pixel of the CPR view, counted from its lower left."""
@@ -146,12 +181,7 @@ class Review:
         if not is_in(self._scene, self.curve) or self._scene.IsBatchProcessing():
             return
         earlier_point, earlier_length = self.point, self.frames.length if self.frames else 0.0
-        self._drawn = curve_points(self.curve)
-        try:
-            self.frames = Frames(self._drawn)
-        except InputError as error:
-            self._give_up(str(error))
-        if self.frames is not None and self._draw_cpr():
+        if self._draw_curve() and self.frames is not None:
             self._mark_cpr()
             self._show_grade()
             if abs(self.frames.length - earlier_length) > 0.1 * earlier_length:
@@ -175,7 +205,20 @@ class Review:
             section.fit(2 * track.radii.max() if track else 0.0)
         self.refresh()
         self.scan_views.show(self.volume, self.vessel and self.vessel.label_map)
-        self.scan_views.look_at(self.frames.stations.centre)
+        if not (self.subject and self.subject.found_as):  # a tree stays in view as a whole
+            self.scan_views.look_at(self.frames.stations.centre)
+
+    def _position_of(self, point: Array) -> float:
+        assert self.frames is not None
+        return float(self.frames.positions[polyline.nearest_index(self.frames.stations.centre, point)])
+
+    def _draw_curve(self) -> bool:
+        self._drawn = curve_points(self.curve)
+        try:
+            self.frames = Frames(self._drawn)
+        except InputError as error:
+            self._give_up(str(error))
+        return self.frames is not None and self._draw_cpr()
 
     def _start_point(self) -> Array:
         assert self.frames is not None
@@ -184,7 +227,6 @@ class Review:
 
     def _draw_cpr(self) -> bool:
         assert self.frames is not None
-        is_new = self.cpr.volume is None
         try:
             source = self._scans.source(self.volume if is_in(self._scene, self.volume) else None)
             matrix = geometry.world_matrix(self.volume)
@@ -197,15 +239,16 @@ class Review:
             self._give_up(str(error))
             return False
         self.problem = ""
-        if is_new:
-            cpr = self.cpr.volume
+        if (cpr := self.cpr.volume) is not self._windowed:
+            self._windowed = cpr
             self._copy_window(self.volume, cpr)
             self._observers.add(cpr, [cpr.DisplayModifiedEvent], lambda: self._copy_window(cpr, self.volume))
         return True
 
     def _mark_cpr(self) -> None:
-        self.cpr.mark_track(self.vessel.track if self.vessel else None)
-        self.cpr.mark_stenosis(self.vessel.stenosis if self.vessel else None)
+        stenosis = self.vessel.stenosis if self.vessel else None
+        self.cpr.mark_track(self.vessel.track if self.vessel else None, stenosis.not_assessable if stenosis else ())
+        self.cpr.mark_stenosis(stenosis)
 
     def _show_grade(self) -> None:
         assert self.frames is not None
@@ -245,7 +288,7 @@ class Review:
             self._copying_window = False
 
     def _on_scan_changed(self) -> None:
-        if self.volume is not self.scan_views.volume:
+        if self.scan_views.volume is not (self._unfilled.volume if self._unfilled else self.volume):
             self.close()
 
     def _on_curve_event(self) -> None:
@@ -261,6 +304,12 @@ class Review:
         if self.vessel is not None and self.vessel.is_current:
             self.vessel.move_markers(*((position, None) if name == "Stenosis" else (None, position)))
 
+    def _on_caliper_dragged(self, position: float, ends: Array) -> None:
+        self.caliper_moved.emit(self.vessel, position, ends)
+
+    def _on_contour_dragged(self, position: float, points: Array) -> None:
+        self.contour_redrawn.emit(self.vessel, position, points)
+
     def _give_up(self, problem: str) -> None:
         self.frames, self.problem = None, problem
         self.cpr.clear()
@@ -270,7 +319,12 @@ class Review:
             view.clear()
 
     def _forget(self) -> None:
-        self._observers.clear()
+        self._let_go()
         self._give_up("")
-        self.curve = self.volume = self.vessel = None
+
+    def _let_go(self) -> None:
+        """The views keep their nodes, which makes the next artery much quicker to show."""
+        self._observers.clear()
+        self.put_aside(self.vessel)
+        self.curve = self.volume = self.vessel = self.frames = self._unfilled = self._windowed = None
         self._dragging = False

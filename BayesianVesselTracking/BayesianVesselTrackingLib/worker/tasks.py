@@ -20,6 +20,7 @@ from .server import report
 from .shared_scan import SharedScan
 
 HALFWAY_FUNCTIONS = 60
+DEMO_CLICK_MM = 35.0  # above the fork, and so beyond the lesion
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,21 @@ def warm_up() -> None:
 def trace(shared: SharedScan, seed: Array, options: dict[str, Any]) -> DrawnArtery:
     warm_up()
     return draw(shared, False, bv.trace_artery(shared.open(), seed, progress=part(report, 0.0, 0.8), **options))
+
+
+def find_arteries(shared: SharedScan, settings: bv.TrackSettings | str | None) -> list[DrawnArtery | Artery]:
+    warm_up()
+    return draw_all(shared, bv.find_arteries(shared.open(), settings, part(report, 0.0, 0.8)))
+
+
+def draw_all(shared: SharedScan, arteries: bv.Arteries) -> list[DrawnArtery | Artery]:
+    """One that does not fill has nothing to draw."""
+    return [artery if artery.track is None else draw(shared, False, artery) for artery in arteries.values()]
+
+
+def without_scan(_: Scan, artery: Artery, edit: Callable[..., Artery], *arguments: Any) -> Artery:
+    """Lets `correct` run an edit that reads no scan."""
+    return edit(artery, *arguments)
 
 
 def measure_curve(shared: SharedScan, points: Array) -> DrawnArtery:
@@ -133,7 +149,11 @@ def read_case_scan(cohort: Cohort, entry: Entry, scans_folder: Path | None) -> S
     return cohort.read_scan(entry, scans_folder, report)
 
 
-def demo() -> tuple[Scan, Array]:
+def demo(whole_neck: bool) -> tuple[Scan, Array]:
     report(0.1, "Making the phantom")
+    if whole_neck:
+        neck = bv.head_neck_phantom()
+        carotid = neck.truth[next(iter(neck.lesions))]
+        return neck.scan, carotid.points[np.searchsorted(carotid.arc_length, DEMO_CLICK_MM)]
     phantom = bv.neck_phantom()
     return phantom.scan, np.asarray(phantom.click)
