@@ -77,11 +77,24 @@ def axis_track(length=30.0, radius=2.0, x=0.0, y=0.0, step=0.5):
     return Track(np.c_[xs, ys, z], radii, np.ones(len(z)))
 
 
-CAROTID = {0: Part.COMMON_CAROTID, 40: Part.BULB, 62: Part.NECK, 125: Part.PETROUS, 155: Part.CAVERNOUS, 185: Part.SUPRACLINOID}
+CAROTID = {
+    0: Part.COMMON_CAROTID,
+    40: Part.BULB,
+    62: Part.NECK,
+    125: Part.PETROUS,
+    155: Part.CAVERNOUS,
+    185: Part.SUPRACLINOID,
+}
 
 
 def round_lumen(
-    knots, stops=(StopReason.LEFT_SCAN, StopReason.JUNCTION), doubtful=None, bone=None, upward=True, parts=CAROTID, **course
+    knots,
+    stops=(StopReason.LEFT_SCAN, StopReason.JUNCTION),
+    doubtful=None,
+    bone=None,
+    upward=True,
+    parts=CAROTID,
+    **course,
 ):
     """A straight lumen whose diameter follows (position, diameter) knots. `doubtful` and `bone` are (from, to).
 
@@ -110,5 +123,6 @@ def round_lumen(
         blur=np.array([0.45, 0.5]),
         calcium=None,
         stop_reasons=stops,
-        course=parts and Course(np.array(list(parts.values()))[np.searchsorted(list(parts), positions, "right") - 1], **course),
+        course=parts
+        and Course(np.array(list(parts.values()))[np.searchsorted(list(parts), positions, "right") - 1], **course),
     )

@@ -16,11 +16,10 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "BayesianVesselTracking"))
 
 from BayesianVesselTrackingLib.views import layout  # noqa: E402
-from bayesvessel.phantom import neck_phantom  # noqa: E402
 from slicer_standin.application import Application  # noqa: E402
 from slicer_standin.mrml import window_picture  # noqa: E402
 
-BAR = 18
+BAR, PANEL_WIDTH = 18, 420
 BOXES = {  # left, top, width, height
     layout.CPR: (0, 0, 330, 900),
     layout.SCAN: (332, 0, 434, 396),
@@ -56,7 +55,7 @@ def views_picture(app):
     for name, view in app.views.items():
         if name in BOXES:
             view.resize(BOXES[name][2], BOXES[name][3] - BAR)
-    review.fit_views()
+    app.settle()
     sheet = Image.new("RGB", (1202, 900), "#808080")
     for name, (left, top, width, height) in BOXES.items():
         node = review.plot.view if name == layout.PLOT else app.views[name].node
@@ -73,9 +72,8 @@ def views_picture(app):
 
 def save_panel(app, path):
     app.frame.setStyleSheet("font-size: 12px")
-    app.frame.setFixedWidth(460)
     app.settle()
-    app.frame.resize(460, app.frame.layout().totalHeightForWidth(460))
+    app.frame.setFixedSize(PANEL_WIDTH, app.frame.layout().totalHeightForWidth(PANEL_WIDTH))
     app.settle()
     app.frame.grab().save(str(path))
 
@@ -88,8 +86,7 @@ def main(folder):
         app.views[layout.THREE_D].node.SetAxisLabelsVisible(False)
         panel.trace.demo.click()
         app.settle()
-        panel.trace.trace.click()
-        app.views[layout.SCAN].click(neck_phantom().click)
+        panel.trace.find.click()
         app.settle()
         views_picture(app).save(folder / "review.png", optimize=True)
         save_panel(app, folder / "panel.png")

@@ -103,6 +103,8 @@ def main() -> None:
         review.set(kind=kind, slab=slab)
         name = f"Rotate a {review.frames.length:.0f} mm {kind} CPR" + f", {slab} mm slab" * bool(slab)
         show(name, redraw(layout.CPR, lambda repeat: review.set(angle=10 * repeat - 175)))
+    draft = redraw(layout.CPR, lambda repeat: review.set(draft=True, angle=10 * repeat - 175))
+    show("The same as the slider draws it, until it rests", draft)
     review.set(slab=0)
     show("Move along the vessel", redraw(layout.SECTION, lambda repeat: review.move_to(4 * repeat)))
     show(

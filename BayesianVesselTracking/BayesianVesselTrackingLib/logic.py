@@ -52,6 +52,7 @@ class Logic:
         )
         self.rename, self.reject = findings.rename, findings.reject
         self.open, self.step, self.lesion_marks = findings.open, findings.step, findings.marks
+        self.edits_lost = tracing.edits_lost
         self.undo, self.redo = tracing.undo, tracing.redo
         self.probability_map, self.vessel_of = tracing.probability_map, tracing.vessel_of
         self.infer_forest, self.forest_path = forests.infer_forest, forests.forest_path

@@ -19,7 +19,7 @@ from .nodes import geometry, vessel_parts
 from .nodes.curve import curve_points
 from .nodes.listed import Listed, Unfilled, Version
 from .nodes.record import Outdated, check_unchanged, scan_version
-from .nodes.scene import Node, is_in
+from .nodes.scene import Node, Signal, is_in
 from .nodes.vessel import Vessel
 from .worker import packages, tasks
 from .worker.client import Result, Steps
@@ -32,6 +32,7 @@ class Tracing(Part):
         self._vessels: dict[Node, Vessel] = {}
         self._unreadable: dict[Node, str] = {}
         self._tried: dict[Vessel, object] = {}  # an edit that failed to measure is not tried again by itself
+        self.edits_lost = Signal()  # with those of `Lumen.edits` that a change of the track has measured afresh
         self.changed.connect(self.review.refresh)
         self.review.caliper_moved.connect(self.move_caliper.start)
         self.review.contour_redrawn.connect(self.redraw_contour.start)
@@ -213,8 +214,11 @@ class Tracing(Part):
             markers = vessel.markers
             drawn = yield from self._from_worker(vessel, tasks.correct, edit, vessel.measured, *arguments)
         if drawn is not None:
+            lost = set(vessel.measured.stenosis.lumen.edits) - set(drawn.artery.stenosis.lumen.edits)
             vessel.remember()
             vessel.show(drawn)
+            if drawn_by_hand := sorted(edit for edit in lost if not edit.startswith("renamed")):
+                self.edits_lost.emit(drawn_by_hand)
 
     def replace(self, record: Listed, artery: Artery, before_showing: Callable[[], object]) -> Steps[None]:
         """Show another version of an artery. `before_showing` is called once nothing can fail any more."""

@@ -185,6 +185,8 @@ def test_a_dragged_contour_changes_that_side_of_that_section_only(app, panel):
     reach = [(section.contour - before.centre) @ outward for section in (before, after)]
     assert reach[1].max() < reach[0].max() - 0.5 and reach[1].min() == pytest.approx(reach[0].min(), abs=0.1)
     assert np.count_nonzero(vessel.stenosis.lumen.areas != lumen.areas) == 1 == len(vessel.earlier)
+    panel.logic.trim(vessel, 2)
+    assert vessel.stenosis.is_edited or "contour redrawn" in panel.actions.status.text  # it never goes unnoticed
 
 
 def test_finding_again_keeps_what_was_corrected_painted_or_rejected(logic):

@@ -48,7 +48,7 @@ def test_forest_in_a_region_then_a_path_under_review_and_an_export(app, tmp_path
     curve = panel.vessel.curve.currentNode()
     assert np.linalg.norm(control_points(curve)[[0, -1]] - ends, axis=1).max() < 4
     image = voxels_of(panel.logic.review.cpr.volume)[0]
-    assert image[:, image.shape[1] // 2].min() > 250 and panel.vessel.measure.visible
+    assert image[:, image.shape[1] // 2].min() > 250 and not panel.vessel.measure.isHidden()
 
     app.chosen_path = tmp_path
     panel.forest.export.click()

@@ -166,6 +166,7 @@ def test_the_grade_follows_its_markers_and_shape_its_stretch(app, panel):
     panel.stenosis.automatic.click()
     assert panel.arteries.grade.text == automatic
 
+    panel.shape.box.collapsed = False
     assert f"<td>{vessel.track.length:.4g} mm" in panel.shape.table.text
     panel.shape.stretch.setValues(10.0, 35.0)
     assert "<td>25 mm" in panel.shape.table.text

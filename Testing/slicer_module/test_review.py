@@ -106,3 +106,13 @@ def test_doubtful_stretches_are_marked_in_the_panel_and_the_views(app, panel):
     assert logic.review.position == pytest.approx(20, abs=0.5) and len(orange(layout.SECTION))
     row = 600 - app.views[layout.CPR].pixel_of(logic.review.cpr.beside(20.0))[1]
     assert orange(layout.CPR).mean() == pytest.approx(row, abs=4)
+
+
+def test_a_slab_is_coarse_only_while_its_slider_moves(app, panel):
+    review = panel.logic.review
+    review.set(slab=5, angle=40)
+    sharp = voxels_of(review.cpr.volume).copy()
+    for angle in (39.0, 40.0):
+        panel.review.sliders["angle"].value = angle
+    assert voxels_of(review.cpr.volume).size < sharp.size / 3
+    app.run_until(lambda: np.array_equal(voxels_of(review.cpr.volume), sharp), seconds=30)

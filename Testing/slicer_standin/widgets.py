@@ -25,6 +25,7 @@ def of_spin_boxes(kind, name):
 
 class ctkCollapsibleButton(QtWidgets.QWidget):
     HEAD = 22
+    contentsCollapsed = pyqtSignal(bool)
     text = stored(str, "text", "")
     collapsed = stored(bool, "collapsed", False, lambda self: self._fold())
 
@@ -35,6 +36,7 @@ class ctkCollapsibleButton(QtWidgets.QWidget):
     def _fold(self):
         """Folded or not, it is as wide as what it holds."""
         self.setMaximumHeight(self.HEAD if self.collapsed else 10_000)
+        self.contentsCollapsed.emit(self.collapsed)
 
     def paintEvent(self, event):
         painter, head = QtGui.QPainter(self), QtCore.QRect(0, 0, self.width() - 1, self.HEAD - 1)

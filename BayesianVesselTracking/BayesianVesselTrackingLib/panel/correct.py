@@ -39,6 +39,8 @@ class CorrectBox(Box):
         self.form.addRow(widgets.row(*self.trim.values()))
         self.form.addRow(widgets.row(*self.extend.values()))
         self.form.addRow(widgets.row(*self.branches))
+        warning = "The new track was measured afresh, without your own: {}. Undo brings that back."
+        logic.edits_lost.connect(lambda edits: actions.tell(warning.format("; ".join(edits)), failed=True))
 
     def refresh(self) -> None:
         vessel = self.vessel

@@ -34,11 +34,12 @@ class StenosisBox(Box):
         self.tube = self._check_box("Tube probability", "The label map, in the scan's slice views")
         self.segments = self._check_box("Lumen and calcium", "The segmentation, in all slice views")
         self.scalar_map = actions.button(
-            "Scalar map", "Add the tube probability as a scalar volume", self._add_scalar_map
+            "Add scalar map", "Add the tube probability as a scalar volume", self._add_scalar_map
         )
         self.form.addRow(self.figures)
         self.form.addRow(widgets.row(self.narrowest_here, self.reference_here, self.automatic))
-        self.form.addRow(widgets.row(self.tube, self.segments, self.scalar_map))
+        self.form.addRow(widgets.row(self.tube, self.segments))
+        self.form.addRow(self.scalar_map)
         actions.on(self.tube, "toggled(bool)", self._show_tube)
         actions.on(
             self.segments, "toggled(bool)", lambda shown: self.chosen_vessel().segmentation.SetDisplayVisibility(shown)
@@ -103,11 +104,12 @@ class ShapeBox(Box):
         self.form.addRow(self.table)
         self._track: Track | None = None
         actions.on(self.stretch, "valuesChanged(double,double)", self._measure)
+        actions.on(self.box, "contentsCollapsed(bool)", lambda _: actions.changed.emit())
 
     def refresh(self) -> None:
         track = self.vessel.track if self.vessel else None
         self.box.enabled = track is not None
-        if track is not self._track:
+        if track is not self._track and not self.box.collapsed:  # measuring would slow every change of artery
             self._track = track
             whole = float(int(track.length) + 1) if track else 1.0
             self.stretch.maximum = whole

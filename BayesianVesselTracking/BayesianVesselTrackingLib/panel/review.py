@@ -39,7 +39,9 @@ class ReviewBox(Box):
             low, high = rule["range"]
             self.sliders[name] = slider = widgets.slider(low, high, rule["unit"], rule["meaning"])
             self.form.addRow({"angle": "Rotation", "slab": "Slab MIP"}.get(name, name.capitalize()), slider)
-            actions.on(slider, "valueChanged(double)", lambda value, name=name: self.review.set(**{name: value}))
+            actions.on(
+                slider, "valueChanged(double)", lambda value, name=name: self.review.set(draft=True, **{name: value})
+            )
         actions.on(self.kind, "currentIndexChanged(int)", lambda index: self.review.set(kind=list(KINDS)[index]))
         actions.on(self.position, "valueChanged(double)", self.review.move_to)
         self._clicks = Observers()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +27,9 @@ from .plot import DiameterPlot
 from .scan_views import ScanViews
 from .sections import CALIPER, CONTOUR, SectionView
 
+DRAFT_COARSENESS = 2
+REST_S = 0.15
+
 
 class Review:
     """Views that the scene does not have are skipped, so without the application this keeps just the CPR volume."""
@@ -47,6 +51,7 @@ class Review:
         self._dragging = self._copying_window = False
         self._windowed: Node = None  # the CPR whose window is tied to the scan's
         self._drawn = np.empty((0, 3))
+        self._drafted_at = np.inf
         self.changed = Signal()
         self.settings = CprSettings()
         self.curve: Node = None
@@ -129,6 +134,8 @@ class Review:
         if lost or (self._unfilled is not None and self.subject is None):
             self.close()
         self.scan_views.poll()
+        if self.frames is not None and time.monotonic() > self._drafted_at + REST_S:
+            self._draw_cpr()
         self.layout.empty_hidden_views()
         for view in (self.cpr, self._section, *self._graded):
             view.held.poll()
@@ -139,11 +146,14 @@ class Review:
             self.redraw()
             self.fit_views()
 
-    def set(self, **settings: Any) -> None:
-        """Change the CPR's `kind`, `angle`, `width` or `slab`."""
+    def set(self, *, draft: bool = False, **settings: Any) -> None:
+        """Change the CPR's `kind`, `angle`, `width` or `slab`.
+
+        With `draft`, a slab is drawn coarsely, which keeps up with a slider. `poll` draws it in full after a rest.
+        """
         earlier, self.settings = self.settings, CprSettings.from_dict(self.settings.to_dict() | settings)
         same_extent = replace(earlier, angle=self.settings.angle, slab=self.settings.slab) == self.settings
-        if self.frames is not None and self._draw_cpr():
+        if self.frames is not None and self._draw_cpr(draft and self.settings.slab > 0):
             if not (same_extent and self.settings.kind == "straightened"):  # there, turning moves no mark
                 self._mark_cpr()
             self.cpr.mark_position(self.position)
@@ -225,7 +235,7 @@ class Review:
         track = self.vessel.track if self.vessel else None
         return track.seed if track and track.seed is not None else self.frames.centres_at(self.frames.length / 2)
 
-    def _draw_cpr(self) -> bool:
+    def _draw_cpr(self, draft: bool = False) -> bool:
         assert self.frames is not None
         try:
             source = self._scans.source(self.volume if is_in(self._scene, self.volume) else None)
@@ -234,11 +244,12 @@ class Review:
             image, settings = self.volume.GetImageData(), self.settings
             if image.GetDimensions()[2] == 1:
                 settings = settings.in_plane(self.frames, np.cross(axes[1], axes[0]))
-            self.cpr.draw(source, self.frames, settings, np.linalg.norm(axes, axis=1).min(), image.GetScalarRange()[0])
+            voxel_mm = np.linalg.norm(axes, axis=1).min() * (DRAFT_COARSENESS if draft else 1)
+            self.cpr.draw(source, self.frames, settings, voxel_mm, image.GetScalarRange()[0])
         except InputError as error:
             self._give_up(str(error))
             return False
-        self.problem = ""
+        self.problem, self._drafted_at = "", time.monotonic() if draft else np.inf
         if (cpr := self.cpr.volume) is not self._windowed:
             self._windowed = cpr
             self._copy_window(self.volume, cpr)
