@@ -51,14 +51,14 @@ def refit(out: Path, seed: int, effort: float) -> None:
     def scaled(count: int) -> int:
         return max(round(effort * count), 2)
 
-    network, frozen, shard, weights = None, None, 0, {}
+    network, frozen, shard, weights = None, None, 0, dict[str, Any]()
     with tempfile.TemporaryDirectory() as scratch, Parallel(WORKERS) as both:
         for number, (scenes, steps) in enumerate(ROUNDS):
             (folder := Path(scratch) / str(number)).mkdir()
             sizes = np.diff(np.r_[0 : scaled(scenes) : SCENES_PER_SHARD, scaled(scenes)])
             both(delayed(write_shard)(folder, seed, shard + place, frozen, size) for place, size in enumerate(sizes))
             shard += len(sizes)
-            jobs = {"observation": (observation_round, folder, scaled(steps), network)}
+            jobs: dict[str, tuple[Any, ...]] = {"observation": (observation_round, folder, scaled(steps), network)}
             if number == len(ROUNDS) - 2:
                 jobs["anatomy"] = anatomy_from, seed, scaled(PEOPLE), scaled(ANATOMY_STEPS)
             if number == len(ROUNDS) - 1:

@@ -30,7 +30,7 @@ def write_shard(folder: Path, seed: int, number: int, network: Network | None, s
         parts["sections"].append(sampler.sections(PER_SCENE["sections"]))
     for kind, examples in parts.items():
         arrays = {key: np.concatenate([one[key] for one in examples]).astype(np.float16) for key in examples[0]}
-        np.savez(folder / f"{kind}-{number:03}.npz", **arrays)
+        np.savez(folder / f"{kind}-{number:03}.npz", allow_pickle=False, **arrays)
 
 
 def read_shards(folder: Path, kind: str) -> Examples:

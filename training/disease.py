@@ -53,7 +53,7 @@ class Tube:
     def contours(self) -> Array:
         return np.asarray(self.radii[:, None] * np.exp(self.shape))
 
-    def beside(self, row: int, angle: float) -> Array:
+    def beside(self, row: int | np.integer, angle: float) -> Array:
         return np.asarray(np.cos(angle) * self.axes[row, 0] + np.sin(angle) * self.axes[row, 1])
 
 

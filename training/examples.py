@@ -86,7 +86,9 @@ class Sampler:
 
     def _observed(self, poses: Array) -> Array:
         assert self.network is not None
-        return observation.observe_all(observation.Observer(self.network, observation.STENCIL, self.voxels, self.levels), *_split(poses))
+        return observation.observe_all(
+            observation.Observer(self.network, observation.STENCIL, self.voxels, self.levels), *_split(poses)
+        )
 
     def _followed(self, exact: Array, share: float, slack: float) -> Array:
         """Where a search would put this share of the poses: motion and calcium draw it off the true axis."""
@@ -230,7 +232,10 @@ class Sampler:
         course = unit(truth.axes[rows, 2] + truth.tangents[rows] * random.uniform(0, 1, (count, 1)))
         radii = np.where(truth.is_open[rows], truth.radii[rows], random.uniform(0.2, 2.5, count))  # a clot has no lumen
         found = self._followed(np.c_[truth.centres[rows], course, radii, truth.blood[rows]], 0.7, 1.5)
-        axes = unit((course + found[:, 3:6]) / 2 * random.choice([-1, 1], (count, 1)) + self.spread(count, (0.06, 0.2), (0.75, 0.25), 3))
+        axes = unit(
+            (course + found[:, 3:6]) / 2 * random.choice([-1, 1], (count, 1))
+            + self.spread(count, (0.06, 0.2), (0.75, 0.25), 3)
+        )
         radii = found[:, 6] * np.exp(self.spread(count, (0.08, 0.3), (0.75, 0.25))[:, 0])
         scales = np.hypot(radii, stencil.least_scale)
         miss = found[:, :3] - truth.centres[rows] + self.spread(count, (0.05, 0.2), (0.75, 0.25), 3) * scales[:, None]

@@ -9,7 +9,15 @@ from torch.nn.functional import binary_cross_entropy_with_logits as logistic_los
 from torch.nn.functional import cross_entropy, embedding, pad
 
 from bayesvessel.anatomy.context import Context
-from bayesvessel.anatomy.labels import ANCHOR_FEATURES, DOWNSTREAM, GUESS_BEFORE, LAYER_REACHES, RIGHT, bearings, taps_of
+from bayesvessel.anatomy.labels import (
+    ANCHOR_FEATURES,
+    DOWNSTREAM,
+    GUESS_BEFORE,
+    LAYER_REACHES,
+    RIGHT,
+    bearings,
+    taps_of,
+)
 from bayesvessel.model.arrays import Array
 from bayesvessel.model.course import Part
 
@@ -34,13 +42,17 @@ class AnatomyNetwork(nn.Module):
 
     def forward(self, features: Tensor, taps: Tensor, contexts: list[Context]) -> list[Tensor]:
         """The guesses, then the outputs."""
-        state, guesses = torch.relu(self.first(features)), []
+        state, guesses = torch.relu(self.first(features)), list[Tensor]()
         for number, (layer, rows) in enumerate(zip(self.layers, taps, strict=True)):
             if number in GUESS_BEFORE:
                 guesses.append(self.last_guesses[len(guesses)](state).float())
                 each = guesses[-1].detach().split([len(context.sizes) for context in contexts])
-                told = np.concatenate([bearings(guess.numpy(), context) for guess, context in zip(each, contexts, strict=True)])
-                state = state + torch.relu(self.told[len(guesses) - 1](torch.cat([state, torch.from_numpy(told).to(state)], dim=1)))
+                told = np.concatenate(
+                    [bearings(guess.numpy(), context) for guess, context in zip(each, contexts, strict=True)]
+                )
+                state = state + torch.relu(
+                    self.told[len(guesses) - 1](torch.cat([state, torch.from_numpy(told).to(state)], dim=1))
+                )
             state = state + torch.relu(layer(embedding(rows, pad(state, (0, 0, 0, 1))).flatten(1)))
         return [*guesses, self.last(state).float()]
 
@@ -91,7 +103,10 @@ def fit_anatomy(
         flow = logistic_loss(difference[:, DOWNSTREAM], downstream, reduction="none")
         return {
             "part": (cross_entropy(both[:, :DOWNSTREAM], parts, reduction="none") * weights).sum() / weights.sum(),
-            "guesses": sum(0.25 * (cross_entropy(guess[::2] + guess[1::2], parts, reduction="none") @ weights) for guess in guesses) / weights.sum(),
+            "guesses": sum(
+                0.25 * (cross_entropy(guess[::2] + guess[1::2], parts, reduction="none") @ weights) for guess in guesses
+            )
+            / weights.sum(),
             "flow": 0.5 * (flow * (parts != Part.VEIN)).mean(),
             "side": 0.3 * (logistic_loss(both[:, RIGHT], (side + 1) / 2, reduction="none") * side.abs()).mean(),
         }

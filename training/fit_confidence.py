@@ -33,7 +33,9 @@ def tracked_points(seed: int, scenes: range, network: Network) -> tuple[Array, A
         truth, observer = sampler.truth, Observer(network, STENCIL, sampler.voxels, sampler.levels)
         rows = sampler.rows(sampler.is_visible * ~truth.is_vein * (truth.importance >= 1), 1)
         search = Search(sampler.acquisition.scan, observer, TrackSettings(), scene.blood)
-        search.start_at(observe_all(observer, truth.centres[rows], truth.tangents[rows], truth.radii[rows], scene.blood))
+        search.start_at(
+            observe_all(observer, truth.centres[rows], truth.tangents[rows], truth.radii[rows], scene.blood)
+        )
         search.grow(STEPS)
         if not len(rows) or not len(search.graph.heads):
             continue

@@ -139,7 +139,9 @@ def _add_companions(tree: Tree, hosts: Array, random: Generator) -> None:
         )
         tree.with_branch(points, np.full(len(points), radius), Part.UNNAMED if is_twice else Part.VEIN, joined)
         if random.random() < 0.1 + 0.4 * is_twice:  # and back again
-            tree.pairs = np.r_[tree.pairs, [[len(tree.nodes) - 1, rows[polyline.nearest_index(own["centre"], points[-1])]]]]
+            tree.pairs = np.r_[
+                tree.pairs, [[len(tree.nodes) - 1, rows[polyline.nearest_index(own["centre"], points[-1])]]]
+            ]
 
 
 def foreign_tree(random: Generator) -> Tree:
@@ -148,7 +150,7 @@ def foreign_tree(random: Generator) -> Tree:
         Tree(np.zeros(0, NODE), np.zeros((0, 2), int)),
         np.exp(random.uniform(np.log(0.6), np.log(random.choice([1.5, 4, 12])))),
     )
-    heading = polyline.unit(random.normal(size=3) + (0, 0, random.choice([0, 8])))
+    heading = polyline.unit(random.normal((0, 0, random.choice([0, 8]))))
     points = _wandering(
         np.zeros(3), heading, np.exp(random.uniform(np.log(15), np.log(300))), radius, random.uniform(8, 80), random
     )
@@ -215,7 +217,9 @@ def _lose_and_narrow(tree: Tree, random: Generator) -> Array:
         ):
             kept[rows] &= along < random.uniform(0.4, 1) * along[-1]
     for _ in range(random.choice([0, 1, 3], p=(0.72, 0.2, 0.08))):  # bands of streaks or of missing slices
-        kept &= abs(nodes["centre"][:, 2] - random.choice([random.uniform(-100, 125), random.uniform(85, 115)])) > random.uniform(1, 4)
+        kept &= abs(
+            nodes["centre"][:, 2] - random.choice([random.uniform(-100, 125), random.uniform(85, 115)])
+        ) > random.uniform(1, 4)
     return np.asarray(kept)
 
 
@@ -254,7 +258,7 @@ def _pose(points: Array, is_one_side: bool, random: Generator) -> Array:
             + points[np.argmin(abs(rise - 0.99))]
         )
         points = twist.apply(points + rise[:, None] ** 3 * (skull - points) - middle)
-    turn = random.normal(0, 0.16, 3) + (0, 0, random.uniform(-np.pi, np.pi) * (is_loose or random.random() < 0.03))
+    turn = random.normal((0, 0, random.uniform(-np.pi, np.pi) * (is_loose or random.random() < 0.03)), 0.16)
     return np.asarray(Rotation.from_rotvec(turn * random.choice([1, 3], p=(0.96, 0.04))).apply(points))
 
 
@@ -263,7 +267,7 @@ def random_example(whole: Tree | None, random: Generator) -> Example | None:
     if whole is None:
         kept = seen = np.ones(len(tree.nodes), bool)
         tree.nodes["radius"] *= 1 - random.choice([0, random.uniform(0, 0.8)]) * bump(
-            np.arange(len(kept)), random.integers(len(kept)), 6
+            np.arange(len(kept)), random.uniform(0, len(kept)), 6
         )
         at_border, is_one_side = np.full(len(kept), random.random() < 0.6), False
     else:
@@ -273,7 +277,9 @@ def random_example(whole: Tree | None, random: Generator) -> Example | None:
             return None
         hosts = np.flatnonzero(kept)
         _add_companions(tree, hosts, random)
-        for near in random.choice(hosts, random.poisson(random.uniform(0, 1) * len(hosts) / 150)):  # strays of all kinds
+        for near in random.choice(
+            hosts, random.poisson(random.uniform(0, 1) * len(hosts) / 150)
+        ):  # strays of all kinds
             way, radius = polyline.unit(random.normal(size=3)), random.uniform(0.5, 1.6)
             start = tree.nodes["centre"][near] + random.normal(0, 15, 3)
             points = _wandering(start, way, random.uniform(6, 60), radius, random.uniform(6, 40), random)
@@ -302,7 +308,11 @@ def random_example(whole: Tree | None, random: Generator) -> Example | None:
         return None
     _, groups = connected_components(coo_array((np.ones(len(pairs)), pairs.T), (len(nodes),) * 2), directed=False)
     named = np.bincount(groups, kept * (nodes["part"] > Part.VEIN))
-    pairs = pairs[((named > 2) & (random.random(len(named)) < 0.93) | (random.random(len(named)) < 0.5) | (whole is None))[groups[pairs[:, 0]]]]
+    pairs = pairs[
+        ((named > 2) & (random.random(len(named)) < 0.93) | (random.random(len(named)) < 0.5) | (whole is None))[
+            groups[pairs[:, 0]]
+        ]
+    ]
     if not len(pairs):
         return None
     size = np.exp(random.normal(0, 0.07))

@@ -51,7 +51,7 @@ def matrix_of(layer: nn.Module) -> Array:
 
 
 def save_weights(path: Path, arrays: dict[str, Array]) -> None:
-    np.savez_compressed(path, **{key: values.astype(np.float16) for key, values in arrays.items()})
+    np.savez_compressed(path, allow_pickle=False, **{key: values.astype(np.float16) for key, values in arrays.items()})
 
 
 def robust(error: Tensor, width: float) -> Tensor:

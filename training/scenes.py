@@ -149,7 +149,9 @@ def _marked(vessel: Vessel, random: Generator) -> Array:
     rows = np.c_[vessel.points, vessel.radii, np.zeros((len(vessel.points), 2))]
     if "petrous" in vessel.parts:
         # The bone and the sinus end a little sooner or later than the landmarks do.
-        entry, sinus, dura = (vessel.parts[part] + random.integers(-12, 13) for part in ("petrous", "cavernous", "supraclinoid"))
+        entry, sinus, dura = (
+            vessel.parts[part] + random.integers(-12, 13) for part in ("petrous", "cavernous", "supraclinoid")
+        )
         rows[max(entry, 0) : sinus, 4] = rows[sinus:dura, 5] = 1
     if "V2" in vessel.parts:
         between, along = slice(vessel.parts["V2"], vessel.parts["V4"]), polyline.arc_length(vessel.points)

@@ -65,7 +65,7 @@ class Painter:
         return Lump(*cortex, marrow, grain, np.exp(random.uniform(0.3, 1.9)), random.uniform(0, 1.3), air_above)
 
     def sheets(self) -> None:
-        """The thin, folded bones of the face and the skull, between air, mucosa and fat. Their seams look like tubes."""
+        """The thin, folded bones of the face and skull, between air, mucosa and fat. Their seams look like tubes."""
         random, values, step = self.random, self.canvas.values, self.canvas.step
         region = np.clip(3 * (self.field(30) + random.uniform(-0.6, 1.2)), 0, 1)
         for number in range(random.integers(1, 3)):
@@ -149,7 +149,11 @@ class Painter:
             way, width = polyline.unit(random.normal(size=3)), random.uniform(0.6, 5 if is_carotid else 3)
             for row in sinus[::10] if is_ct and random.random() < 0.7 else ():  # the sphenoid bone and its air
                 size = tube.healthy[row] + random.uniform(1, 3)
-                self.lump(tube.course[row] - way * (size + 4), size + 2, Lump(random.uniform(0.2, 2), random.uniform(350, 900), -950))
+                self.lump(
+                    tube.course[row] - way * (size + 4),
+                    size + 2,
+                    Lump(random.uniform(0.2, 2), random.uniform(350, 900), -950),
+                )
                 self.lump(tube.course[row] - way * random.uniform(1.5, 4), size, self.bone())
             filled = self.blood if is_ct and random.random() < 0.35 else self.venous  # it fills before the jugular does
             level = self.tissue + (filled - self.tissue) * random.uniform(0.65, 1.02)

@@ -1,4 +1,3 @@
-from .anatomy.tracing import warm_up as warm_up
 from .child.process import Child as Child
 from .child.process import Steps as Steps
 from .child.serving import WorkerError as WorkerError
@@ -34,6 +33,7 @@ from .model.stenosis import AUTOMATIC as AUTOMATIC
 from .model.stenosis import MarkerPositions as MarkerPositions
 from .model.track import POINT_SPACING_MM as POINT_SPACING_MM
 from .outputs import write_outputs as write_outputs
+from .pipeline import warm_up as warm_up
 from .presets import FOREST_PRESETS as FOREST_PRESETS
 from .presets import TRACK_PRESETS as TRACK_PRESETS
 from .progress import part as part

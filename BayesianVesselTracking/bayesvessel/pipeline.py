@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .model.artery import Arteries, Artery
@@ -55,7 +56,7 @@ def find_arteries(
     from .anatomy.finding import named_tracks
     from .measures.grading import unfilled
 
-    tracks, arteries = named_tracks(scan, settings, part(progress, 0.05, 0.7)), []
+    tracks, arteries = named_tracks(scan, settings, part(progress, 0.05, 0.7)), list[Artery]()
     for name, track in tracks.items():
         progress(0.7 + 0.3 * len(arteries) / len(tracks), f"Measuring the {name}")
         arteries.append(Artery(name, None, unfilled(name)) if track is None else measure_artery(scan, track, name))
@@ -79,3 +80,10 @@ def measure_stenosis(
     from .measures.grading import grade_stenosis
 
     return grade_stenosis(measure_lumen(scan, track), narrowest_mm, reference_mm)
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from the cache, so that the first click is as quick as the rest."""
+    _, j, i = np.indices((40, 25, 25)) - 12
+    voxels = np.where(np.hypot(i, j) < 4.5, 400, 40).astype(np.int16)
+    trace_artery(Scan(voxels, np.diag([0.5, 0.5, 0.5, 1]), "CT"), (6, 6, 10))

@@ -13,6 +13,8 @@ from ..tracking.paths import main_ways
 
 PIECE_MM = 4.0
 REACHES = (1, 2, 4, 8, 16, 32)  # in pieces: how far along the vessel the layers look
+# These bring the features to about unit size. The weights were fitted with them.
+GAIN, CHORD_GROWTH, USUAL_RADIUS_MM = 1.5, 0.85, 1.5
 
 
 class Context(NamedTuple):
@@ -45,16 +47,22 @@ def context_of(graph: Graph, at_border: Array) -> Context:
     forward = [degrees == 1, degrees > 2, at_border[pieces.heads] & (degrees == 1)]
     for reach, far in zip(REACHES, ahead, strict=True):
         way = tips[far] - graph.points[pieces.tails]
-        forward += [*(way.T * 1.5 / (PIECE_MM * (reach + 1) ** 0.85)), onward[far] < 0, np.log(radii[far] / radii)]
+        forward += [
+            *(way.T * GAIN / (PIECE_MM * (reach + 1) ** CHORD_GROWTH)),
+            onward[far] < 0,
+            np.log(radii[far] / radii),
+        ]
     looks = np.array(forward, np.float32).T
     own_features = [
         lengths / PIECE_MM - 1,
-        2 * np.log(radii / 1.5),
+        2 * np.log(radii / USUAL_RADIUS_MM),
         mean(graph.nodes["canal"]),
         3 * mean(graph.nodes["brightness"]),
     ]
-    features = np.c_[np.array(own_features).T, 1.5 * pieces.headings, looks, looks[own ^ 1]].astype(np.float32)
-    return Context(features, np.array(ahead), beside, piece_of, (tips + graph.points[pieces.tails]) / 2, lengths * radii)
+    features = np.c_[np.array(own_features).T, GAIN * pieces.headings, looks, looks[own ^ 1]].astype(np.float32)
+    return Context(
+        features, np.array(ahead), beside, piece_of, (tips + graph.points[pieces.tails]) / 2, lengths * radii
+    )
 
 
 @kernel
@@ -71,6 +79,6 @@ def _pieces(heads: Array, following: Array, degrees: Array, lengths: Array) -> t
                 pairs[count, 0] = heads[edge ^ 1]
                 count += 1
             piece_of[edge], piece_of[edge ^ 1], pairs[count - 1, 1] = 2 * count - 2, 2 * count - 1, heads[edge]
-            length = length + lengths[edge] if length + 1.5 * lengths[edge] < PIECE_MM else 0.0
+            length = length + lengths[edge] if length + lengths[edge] + lengths[edge] / 2 < PIECE_MM else 0.0
             edge = max(following[edge, 0], following[edge, 1]) if degrees[heads[edge]] == 2 else -1
     return piece_of, pairs[:count]

@@ -20,7 +20,7 @@ LEAST_STUMP_MM = 2.0
 
 
 def named_tracks(scan: Scan, settings: TrackSettings | str | None, progress: Progress) -> dict[str, Track | None]:
-    """Downstream, by name, from the arch upwards. None is an internal carotid that should be there and does not fill."""
+    """Downstream, by name, from the arch upwards. None is an internal carotid that does not fill."""
     settings = as_settings(settings)
     if settings.model == "schaap2007":
         raise InputError("The paper's method needs a seed. Use the default preset to find all arteries.")

@@ -25,7 +25,8 @@ ANCHORS = (
     (Part.MIDDLE_CEREBRAL,),
 )  # fmt: skip
 ANCHOR_FEATURES = 6 * len(ANCHORS)
-ANCHOR_SCALE_MM, AMPLE_ANCHOR_MM2 = 25.0, 15.0
+ANCHOR_SCALE_MM, AMPLE_ANCHOR_MM2 = 12.5, 30.0
+SHARPNESS = 4  # the power of a piece's probability by which it counts towards an anchor
 DOWNSTREAM, RIGHT = len(Part), len(Part) + 1  # the outputs after those of the parts
 
 
@@ -49,13 +50,14 @@ def bearings(guess: Array, context: Context) -> Array:
     """(pieces, ANCHOR_FEATURES): where each piece lies from the middle of each group of `ANCHORS`, how far that group
     spreads from side to side, and how much of it there is. `guess` holds the first outputs for each piece."""
     parts = softmax(guess[:, :DOWNSTREAM] + guess[np.arange(len(guess)) ^ 1, :DOWNSTREAM], axis=1)
-    weights = np.array([parts[:, group].sum(axis=1) for group in ANCHORS]) ** 4 * context.sizes
+    weights = np.array([parts[:, group].sum(axis=1) for group in ANCHORS]) ** SHARPNESS * context.sizes
     totals = weights.sum(axis=1, keepdims=True) + 1e-9
     offsets = context.middles - (weights @ context.middles / totals)[:, None]
     spreads = (weights * np.abs(offsets[..., 0])).sum(axis=1, keepdims=True) / totals
     lengths = [*offsets.transpose(2, 0, 1), np.abs(offsets[..., 0]) - spreads, spreads + 0 * weights]
-    features = [*np.arcsinh(2 * np.array(lengths) / ANCHOR_SCALE_MM), 1 + 0 * weights] * (totals / (totals + 2 * AMPLE_ANCHOR_MM2))
-    return np.asarray(features.reshape(ANCHOR_FEATURES, -1).T, np.float32)
+    features = np.array([*np.arcsinh(np.array(lengths) / ANCHOR_SCALE_MM), 1 + 0 * weights], np.float32)
+    features *= totals / (totals + AMPLE_ANCHOR_MM2)
+    return features.reshape(ANCHOR_FEATURES, -1).T
 
 
 def label(graph: Graph, at_border: Array) -> Labels:

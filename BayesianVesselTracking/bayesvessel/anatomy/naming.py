@@ -12,6 +12,7 @@ from ..model.arrays import Array
 from ..model.course import COMMON, EXTERNAL, PARTS_OF, UNPAIRED, VERTEBRAL, Part
 from ..model.track import StopReason
 from ..tracking.exploring import Search
+from ..tracking.stops import LAST_NODES
 from .labels import label
 from .placement import placed
 from .routes import CAROTID, FAMILIES, Route, candidates, feeder_of
@@ -49,7 +50,7 @@ class Naming:
         return routes
 
     def _continues(self, first: Route, second: Route) -> bool:
-        before, after = self.graph.points[first.nodes[-4:]], self.graph.points[second.nodes[:4]]
+        before, after = self.graph.points[first.nodes[-LAST_NODES:]], self.graph.points[second.nodes[:LAST_NODES]]
         gap = after[0] - before[-1]
         way = polyline.unit(before[-1] - before[0]) + polyline.unit(after[-1] - after[0])
         if (
@@ -115,7 +116,7 @@ class Naming:
 
     def best_of_each(self) -> list[Route]:
         """One route for each name. Those without a side are withheld, unless no artery has one."""
-        has_sides, chosen = any(route.side for route in self.routes), {}
+        has_sides, chosen = any(route.side for route in self.routes), dict[tuple[str, str], Route]()
         for route in self.routes:
             if route.side or route.family in UNPAIRED:
                 chosen.setdefault((route.family, route.side), route)

@@ -30,6 +30,7 @@ IN_PLACE, OUT_OF_PLACE = 2.0, -8.0  # log odds, for starting at its landmark, an
 AMPLE_EVIDENCE = 90.0  # 30 mm of sure artery: one with no landmark to check it by needs this much to be believed
 RIVAL_SHARE = 0.15  # and this share of the evidence of the best of its kind
 LANDMARK_FROM = 0.6  # the probability that an artery needs before others are judged by it
+SUREST = 0.99  # labels alone are never surer
 
 
 def placed(routes: list[Route], graph: Graph, open_ends: Array) -> list[Route]:
@@ -40,18 +41,24 @@ def placed(routes: list[Route], graph: Graph, open_ends: Array) -> list[Route]:
         own = [route for route in routes if route.family == family]
         for route in own:
             start = points[route.nodes[0]]
-            misses = [np.linalg.norm(start - at) / reach for name, reach in reaches.items() for at in landmarks.get(name, [])]
+            misses = [
+                np.linalg.norm(start - at) / reach for name, reach in reaches.items() for at in landmarks.get(name, [])
+            ]
             if misses:
                 odds = max(IN_PLACE - min(misses) ** 2 / 2, OUT_OF_PLACE)
-            elif family == CAROTID and any(other.family == EXTERNAL and other.nodes[0] in route.nodes for other in routes):
+            elif family == CAROTID and any(
+                other.family == EXTERNAL and other.nodes[0] in route.nodes for other in routes
+            ):
                 odds = IN_PLACE
             else:
                 odds = 2 * min(float(np.log(route.evidence / AMPLE_EVIDENCE)), 0.0)
                 is_adrift = bool(reaches) and bool(landmarks) and not open_ends[route.nodes[0]]
                 # A plain stretch of neck could be any upright vessel, the jugular vein above all.
-                is_plain = family == CAROTID and len(set(route.parts)) == 1 and (degrees[route.nodes[[0, -1]]] == 1).all()
+                is_plain = (
+                    family == CAROTID and len(set(route.parts)) == 1 and (degrees[route.nodes[[0, -1]]] == 1).all()
+                )
                 odds += OUT_OF_PLACE / 2 * (is_adrift or is_plain)
-            probability = float(expit(logit(np.clip(route.probability, 0.01, 0.99)) + odds))
+            probability = float(expit(logit(np.clip(route.probability, 1 - SUREST, SUREST)) + odds))
             judged.append(replace(route, probability=probability, evidence=route.evidence * float(expit(odds + 1))))
             if probability > LANDMARK_FROM and route.evidence > RIVAL_SHARE * own[0].evidence:
                 for name, node in _landmarks_of(route).items():

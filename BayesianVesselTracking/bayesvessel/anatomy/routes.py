@@ -77,13 +77,15 @@ def candidates(graph: Graph, labels: Labels, main_way: Array) -> list[Route]:
             path, states = _cut(graph, _overrun(graph, main_way, path), shares, family)
             if len(path):
                 weights, found = graph.lengths[path], np.array(parts)[states]
-                means = (float(np.average(values[path], weights=weights)) for values in (own, labels.right))
-                routes.append(Route(family, graph.nodes_of(path), np.r_[found[0], found], evidence, *means))
+                probability, right = (
+                    float(np.average(values[path], weights=weights)) for values in (own, labels.right)
+                )
+                routes.append(Route(family, graph.nodes_of(path), np.r_[found[0], found], evidence, probability, right))
     return sorted(routes, key=lambda route: -route.evidence)
 
 
 def _best_path(graph: Graph, gains: Array) -> Array:
-    """Where limbs of an artery touch, it can seem to run in a ring. Each ring is cut at its weakest edge, in `gains`."""
+    """Where limbs of an artery touch, it can seem to run in a ring. A ring's weakest edge is barred in `gains`."""
     while True:
         values, onward = graph.best_ahead(gains, most=2 * gains[gains > 0].sum())
         path = walk(graph, onward, int(values.argmax()))
@@ -93,7 +95,9 @@ def _best_path(graph: Graph, gains: Array) -> Array:
         ring = np.r_[path, closing][np.argmax(graph.tails[np.r_[path, closing]] == graph.heads[closing]) :]
         # A link between two limbs turns sharply where it leaves one and where it joins the other.
         turns = (graph.headings[ring] * graph.headings[np.roll(ring, 1)]).sum(axis=1)
-        gains[ring[np.argmin(gains[ring] / graph.lengths[ring] + MOST_PER_MM * np.minimum(turns, np.roll(turns, -1)))]] = BARRED
+        gains[
+            ring[np.argmin(gains[ring] / graph.lengths[ring] + MOST_PER_MM * np.minimum(turns, np.roll(turns, -1)))]
+        ] = BARRED
 
 
 def _overrun(graph: Graph, main_way: Array, path: Array) -> Array:

@@ -14,6 +14,7 @@ MOST_FROM_COURSE, MOST_FROM_TWIN = 6.0, 10.0  # log odds
 TWIN_MM = 1.5  # so far to the right of its twin is one unit of log odds
 ABREAST_MM = 20.0  # twins are compared where they lie this near, seen from the side
 SURE_SIDE = 4.0  # log odds: 98%
+SAMPLES = 30
 
 
 def with_sides(routes: list[Route], points: Array) -> list[Route]:
@@ -34,7 +35,7 @@ def with_sides(routes: list[Route], points: Array) -> list[Route]:
 
 
 def _from_twin(route: Route, routes: list[Route], points: Array) -> float:
-    own = points[route.nodes[:: 1 + len(route.nodes) // 30]]
+    own = points[route.nodes[:: 1 + len(route.nodes) // SAMPLES]]
     for other in routes:
         if other.family == route.family and other is not route:
             offsets = own[:, None] - points[other.nodes]

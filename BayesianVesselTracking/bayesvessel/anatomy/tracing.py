@@ -16,7 +16,7 @@ from ..model.track import StopReason, Track
 from ..progress import Progress, no_progress
 from ..tracking import checks
 from ..tracking.branches import with_alternatives
-from ..tracking.clicks import Click, examine_click, search_along
+from ..tracking.clicks import SAMPLES_ALONG, Click, examine_click, search_along
 from ..tracking.exploring import Search
 from ..tracking.paths import are_joined, nearest_node, path_through
 from ..tracking.schaap import track_as_published
@@ -89,7 +89,7 @@ def named(scan: Scan, track: Track) -> Track:
 
 def _routes_near(naming: Naming, points: Array) -> list[Route]:
     """Those that hold one of these points."""
-    nodes = [nearest_node(naming.graph, point) for point in points[:: 1 + len(points) // 20]]
+    nodes = [nearest_node(naming.graph, point) for point in points[:: 1 + len(points) // SAMPLES_ALONG]]
     return [route for route in naming.routes if np.isin(nodes, route.nodes).any()]
 
 
@@ -168,8 +168,8 @@ def _first_step(search: Search, click: Click, direction: Array | None) -> Array:
 def _route_along(naming: Naming, nodes: Array) -> Route | None:
     """The named artery that holds most of these nodes, if one holds most of them."""
     routes = [naming.from_common(route) if route.family == EXTERNAL else route for route in naming.routes]
-    shares = [np.isin(nodes, route.nodes).mean() + 1e-3 * (route.family != EXTERNAL) for route in routes]
-    return routes[int(np.argmax(shares))] if routes and max(shares) > 0.6 else None
+    shares = [np.isin(nodes, route.nodes).mean() - 1e-6 * (route.family == EXTERNAL) for route in routes]
+    return routes[int(np.argmax(shares))] if routes and max(shares) > 0.5 else None
 
 
 def _onward(naming: Naming, nodes: Array, calibre: float) -> tuple[Array, StopReason]:
@@ -183,12 +183,3 @@ def _onward(naming: Naming, nodes: Array, calibre: float) -> tuple[Array, StopRe
             else (route.nodes[:at][::-1], naming.reasons(route)[0])
         )
     return naming.search.main_way(nodes, calibre)
-
-
-def warm_up() -> None:
-    """Compile the kernels, or load them from the cache, so that the first click is as quick as the rest."""
-    from ..lumen.measure import measure_lumen
-
-    _, j, i = np.indices((40, 25, 25)) - 12
-    scan = Scan(np.where(np.hypot(i, j) < 4.5, 400, 40).astype(np.int16), np.diag([0.5, 0.5, 0.5, 1]), "CT")
-    measure_lumen(scan, track(scan, (6, 6, 10)))

@@ -7,7 +7,7 @@ from ..model.arrays import Array
 
 
 def smooth(values: Array, weights: Array | float, width: float, order: int) -> Array:
-    """Whittaker's smoother: over about `width` samples of weight 1. Order 3 spares bends, which order 2 would flatten."""
+    """Whittaker's smoother: over about `width` samples of weight 1. Order 3 spares bends, which 2 flattens."""
     if len(values) <= order:
         return values
     stencil, rows = np.diff(np.eye(order + 1), order)[:, 0], np.ones(len(values) - order)

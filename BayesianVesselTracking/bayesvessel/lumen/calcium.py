@@ -17,6 +17,8 @@ PLAQUE_LENGTH_MM = 30.0
 SPOT_VOLUMES_MM3 = (0.3, 3000.0)  # less is noise, and more is bone
 IN_THE_WALL = 0.9  # the share of a spot that must lie within reach
 SECTIONS_AT_ONCE = 60  # so that the work follows the vessel, and not the box around it
+NARROWED = (0.5, 0.7)  # of the healthy radius: under the first a lumen may lie at one side, and over the second not
+BLOOM = 2.5  # blurs: how far a spot's glow reaches
 
 
 def find_calcium(scan: Scan, centres: Array, radii: Array, blood: Array, blur: float, rows: Array) -> Scan:
@@ -47,7 +49,7 @@ def find_calcium(scan: Scan, centres: Array, radii: Array, blood: Array, blur: f
 def _outer_radii(radii: Array) -> Array:
     """How far from the lumen's centre the artery can reach. Plaque may have pushed a narrow lumen to one side."""
     widest = ndimage.maximum_filter1d(radii, round(PLAQUE_LENGTH_MM / STEP_MM) | 1)
-    return np.asarray(radii + 2 * (widest - radii) * np.interp(radii / widest, (0.5, 0.7), (1, 0)))
+    return np.asarray(radii + 2 * (widest - radii) * np.interp(radii / widest, NARROWED, (1, 0)))
 
 
 def _spots(box: Scan, threshold: float, blur: float) -> list[Array]:
@@ -56,7 +58,7 @@ def _spots(box: Scan, threshold: float, blur: float) -> list[Array]:
     if not dense.any():
         return []
     spots, voxel = ndimage.label(dense)[0], abs(np.linalg.det(box.ijk_to_ras))
-    neighbourhood = 2 * np.ceil(2.5 * blur / box.spacing[::-1]).astype(int) + 1
+    neighbourhood = 2 * np.ceil(BLOOM * blur / box.spacing[::-1]).astype(int) + 1
     volumes, found = np.bincount(spots[dense]) * voxel, []
     for number, bounds in enumerate(ndimage.find_objects(spots), 1):
         if SPOT_VOLUMES_MM3[0] <= volumes[number] <= SPOT_VOLUMES_MM3[1]:

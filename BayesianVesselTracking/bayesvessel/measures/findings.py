@@ -35,7 +35,7 @@ FIRST_SEGMENT_MM = {Part.MIDDLE_CEREBRAL: 25.0, Part.SUBCLAVIAN: 50.0}  # beyond
 SUPRACLINOID_MM = 6.0  # the shortest in `phantom/courses.py`, less the error of its landmark
 WHOLE = (StopReason.JUNCTION, StopReason.JOINED_LARGER_VESSEL)
 
-# Near-occlusion on CTA, by Bartlett et al. 2006: the narrowest lumen, the distal artery, and its ratio to its neighbours.
+# Near-occlusion on CTA, by Bartlett et al. 2006: the narrowest lumen, the distal artery, and that over its neighbours.
 TIGHT_MM, SMALL_DISTAL_MM, OF_OPPOSITE, OF_EXTERNAL = 1.3, 3.5, 0.87, 1.27
 COLLAPSED_MM = 2.3  # so thin a distal artery is fully collapsed, whatever it is compared with
 
@@ -62,7 +62,7 @@ def _occlusion(profile: Profile) -> Verdict | None:
     last, length = named[-1], len(profile.order) * profile.step
     should_go_on = (last in GO_ON or last in FIRST_SEGMENT_MM) and length < FIRST_SEGMENT_MM.get(last, np.inf)
     # An internal carotid that has been followed to its terminus is open, whatever has become of its branches.
-    should_go_on &= np.count_nonzero(named == Part.SUPRACLINOID) * profile.step < SUPRACLINOID_MM
+    should_go_on &= int(np.count_nonzero(named == Part.SUPRACLINOID)) * profile.step < SUPRACLINOID_MM
     if (
         profile.distal_stop is StopReason.LUMEN_ENDS
         and should_go_on
@@ -127,7 +127,7 @@ def _unfit(lumen: Lumen, profile: Profile, markers: Markers) -> Verdict | None:
             Finding.TOO_SHORT, "The track shows no normal artery beyond the bulb; extend it, or set the reference."
         )
     if markers.method == NASCET and profile.diameters[markers.reference] <= COLLAPSED_MM:
-        reason = "The internal carotid is thin throughout: small by nature, dissected, or nearly shut where that cannot be seen."
+        reason = "The internal carotid is thin throughout: small by nature, dissected, or nearly shut out of sight."
         return Verdict(Finding.TOO_UNSURE, reason)
     graded = in_nascet_reach(profile) if markers.method == NASCET else profile.is_own
     if not markers.reference_is_normal or (profile.assessable[graded].mean() < 1 / 3 and not profile.narrowings):

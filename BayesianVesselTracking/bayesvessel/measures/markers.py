@@ -74,9 +74,9 @@ def _by_nascet(profile: Profile, fork: int) -> Markers:
         free & clear_of_lesion & (profile.parts == Part.NECK),
     ]
     normal = next((at[rows] for rows in choices if rows.sum() >= profile.rows(LEAST_REFERENCE_MM)), None)
-    reference = int(at[reach][-1]) if normal is None else profile.typical(normal, 0.55)
+    reference = int(at[reach][-1]) if normal is None else profile.typical(normal, 0.5)
     if lesions:
         return Markers(lesions[0].narrowest, reference, NASCET, normal is not None)
     # The least diameter that is sure. A collapsed artery is narrow throughout, so it has no narrowing to stand out.
-    at_most = profile.diameters + profile.errors + np.where(reach & profile.assessable & (at <= reference), 0, 1e3)
+    at_most = profile.diameters + profile.errors + np.where(reach & profile.assessable & (at <= reference), 0, np.inf)
     return Markers(int(at_most.argmin()), reference, NASCET, normal is not None)

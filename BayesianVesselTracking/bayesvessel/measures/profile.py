@@ -25,6 +25,7 @@ SIGNIFICANT = 3.0  # standard errors. There are hundreds of sections, so two wou
 # An artery that is small from its origin on is a variant in the head, and a stenosis of the mouth elsewhere.
 OSTIAL_MM = 12.0
 FROM_THE_FORK = (Part.BULB, Part.NECK)
+PREFER_SURE = 0.1  # breaks ties among sections of the usual width
 
 
 @dataclass(frozen=True)
@@ -87,13 +88,14 @@ class Profile:
             " segment" if Part.PETROUS <= part <= Part.SUPRACLINOID or part in PARTS_OF["vertebral"] else ""
         )
         if self.fork is not None:
-            return f"{words}, {abs(row - self.fork) * self.step:.0f} mm {'above' if row >= self.fork else 'below'} the fork"
+            way = "above" if row >= self.fork else "below"
+            return f"{words}, {abs(row - self.fork) * self.step:.0f} mm {way} the fork"
         return f"{words}, {row * self.step:.0f} mm from the origin" if self.course.origin_seen else words
 
     def typical(self, rows: Array, quantile: float = NORMAL_QUANTILE) -> int:
         """Of these rows, a well measured one with their usual normal diameter."""
         usual = np.quantile(self.diameters[rows], quantile, weights=self.errors[rows] ** -2, method="inverted_cdf")
-        return int(rows[np.argmin(abs(self.diameters[rows] - usual) + 0.1 * self.errors[rows])])
+        return int(rows[np.argmin(abs(self.diameters[rows] - usual) + PREFER_SURE * self.errors[rows])])
 
     def _find_narrowings(self) -> list[Narrowing]:
         """The narrowest first. Lesser dips within a narrowing are part of it."""
@@ -109,7 +111,7 @@ class Profile:
         return found
 
     def _narrowing_at(self, low: int, at_most: Array) -> Narrowing | None:
-        """A taper is narrower than what comes before it, and a bulb's end too. A stenosis is narrower than both sides."""
+        """A taper or a bulb's end is narrower than what comes before it. A stenosis is narrower than both sides."""
         sides = []
         for way in (-1, 1):
             rows = np.arange(low, -1 if way < 0 else len(at_most), way)[: self.rows(NORMAL_WITHIN_MM)]

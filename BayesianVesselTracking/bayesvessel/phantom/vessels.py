@@ -92,7 +92,10 @@ def bent_siphon(knots: Array, side: str, random: Generator) -> tuple[Array, dict
         along, gaps = polyline.arc_length(siphon), np.linalg.norm(siphon[:, None] - siphon, axis=2)
         if gaps[abs(along[:, None] - along) > 9].min() > 3.8 and np.linalg.norm(siphon[-1] - knots[-1]) < 15:
             siphon += np.outer(along / along[-1], knots[-1] - siphon[-1]) * random.uniform(0.2, 0.7)
-            return np.r_[knots[:entry], siphon], courses.INTERNAL_PARTS | {"cavernous": ends[1] + 1, "supraclinoid": ends[3]}
+            return np.r_[knots[:entry], siphon], courses.INTERNAL_PARTS | {
+                "cavernous": ends[1] + 1,
+                "supraclinoid": ends[3],
+            }
 
 
 class _Person:
@@ -151,7 +154,7 @@ class _Person:
         basilar = self.add("basilar", "", self.knots(courses.BASILAR, "", (2.5, 3, 2)), self.size(1.6, 0.17))
         anterior = []
         for side in SIDES:
-            course = courses.RIGHT_SUBCLAVIAN if side == "right" else courses.LEFT_SUBCLAVIAN
+            course: ArrayLike = courses.RIGHT_SUBCLAVIAN if side == "right" else courses.LEFT_SUBCLAVIAN
             feeder = trunk if side == "right" else aorta
             radii = self.size(1) * np.array([5.0, 4.0, 3.4])
             subclavian = self.add(
@@ -167,10 +170,10 @@ class _Person:
             radius = 0.9 if other.parent is None else self.random.uniform(0.4, 0.9)
             self.vessels.append(Vessel(BRANCH, "", link, np.full(len(link), radius), one, other))
         for artery in list(self.vessels):
-            for radius, course in courses.BRANCHES.get(artery.kind, ()):
+            for radius, branch in courses.BRANCHES.get(artery.kind, ()):
                 for side in [artery.side] if artery.side else SIDES:
                     radii = min(self.size(radius, 0.2), 0.9 * artery.radii.max()) * np.array([1.1, 0.9, 0.55])
-                    knots = self.knots(course, side, 1.5 + radius * 1.5)
+                    knots = self.knots(branch, side, 1.5 + radius * 1.5)
                     self.add(BRANCH, side, knots, radii, artery, bends=(1, -1, self.tortuosity(1.5)))
         self.veins()
 
@@ -258,10 +261,10 @@ class _Person:
         return anterior
 
     def veins(self) -> None:
-        paired = [(side, *vein) for side in SIDES for vein in courses.PAIRED_VEINS]
-        for side, (least, greatest), course in paired + [("", *vein) for vein in courses.SINGLE_VEINS]:
-            radii = self.random.uniform(least, greatest) * self.random.uniform(0.65, 1.15, len(course))
-            self.add(VEIN, side, self.knots(course, side, 2), radii)
+        for side in (*SIDES, ""):
+            for (least, greatest), course in courses.PAIRED_VEINS if side else courses.SINGLE_VEINS:
+                radii = self.random.uniform(least, greatest) * self.random.uniform(0.65, 1.15, len(course))
+                self.add(VEIN, side, self.knots(course, side, 2), radii)
 
 
 def random_vessels(random: Generator, variants: set[str] | None = None, variety: float = 1.0) -> list[Vessel]:

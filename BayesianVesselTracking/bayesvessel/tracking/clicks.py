@@ -22,6 +22,7 @@ from .settings import TrackSettings
 LEAST_SURE_STEPS = 4  # about the click: a ball or a ridge of bone gives fewer
 FARTHEST_CLICK_MM = 1.5  # outside the lumen
 SAMPLES_ALONG = 24
+VENOUS = 0.15  # the model gives arteries about a fifth of this probability of being a vein
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ class Click:
         return noise_along(self.observer.voxels, self.nearby["centre"], self.nearby["tangent"], self.nearby["radius"])
 
     def search(self) -> Search:
-        looks_venous = (self.nearby["vein"] > 0.2).mean() > 0.3
+        looks_venous = self.nearby["vein"].mean() > VENOUS
         return Search(self.scan, self.observer, self.settings, self.blood, 1.0 if looks_venous else VEIN_WEIGHT)
 
     def with_waypoints(self, points: list[Array], has_end: bool) -> Array:

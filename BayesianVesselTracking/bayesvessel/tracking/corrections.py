@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..model import polyline
 from ..model.arrays import Array, as_point, as_points
 from ..model.scan import Scan
-from ..model.track import POINT_SPACING_MM, StopReason, Track, join
+from ..model.track import StopReason, Track, join
 from . import checks
 from .branches import with_alternatives
 from .clicks import blood_along
@@ -27,6 +27,7 @@ SAME_PATH_MM = 0.5
 LONGEST_CURVE_MM = 10_000
 STEPS_BACK = np.array([4, 15, 40])  # radii
 USUAL_RADIUS_MM = 2.0  # the first guess for a drawn curve
+LEAST_EXTENSION_MM = 2.0
 
 
 def add_via(scan: Scan, track: Track, point: ArrayLike) -> Track:
@@ -69,7 +70,7 @@ def extend(scan: Scan, track: Track, end: int, to: ArrayLike | None = None) -> T
     else:
         target = _vessel_at(search, as_point(to, "The end point"), "The end point")
         more = _through(search, tip, target, StopReason.REACHED_END_POINT)
-    if more is None or more.length < 4 * POINT_SPACING_MM:
+    if more is None or more.length < LEAST_EXTENSION_MM:
         raise InputError("The vessel cannot be followed any farther from this end. Give a point to extend it to.")
     if KDTree(outward.points).query(more.points[-1])[0] < min(tip["radius"][0], more.length / 2):
         raise InputError("That point is already on the track. To end the track there, trim it.")
@@ -176,7 +177,7 @@ def _retraced_mm(track: Track, more: Track) -> float:
 def _splice(old: Track, new: Track, via: Array) -> Track:
     """`old`, but for the stretch around `via` where `new`, which starts on it, takes another way."""
     gap, nearest = KDTree(old.points).query(new.points)
-    at, shared = polyline.nearest_index(new.points, via), np.flatnonzero(gap < 0.8 * SAME_PATH_MM)
+    at, shared = polyline.nearest_index(new.points, via), np.flatnonzero(gap < SAME_PATH_MM)
     leaves = shared[shared < at].max(initial=0)
     spliced = join(old, nearest[leaves] + 1, new, leaves + 1)
     returns = shared[(shared > at) & (nearest[shared] > nearest[leaves])]

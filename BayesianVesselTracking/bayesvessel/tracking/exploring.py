@@ -25,7 +25,7 @@ from .refine import refine
 from .search import Hypotheses, grow
 from .seeding import bright_spots, sure_seeds
 from .settings import TrackSettings
-from .stops import at_border, stop_reason
+from .stops import LAST_NODES, at_border, stop_reason
 
 STEADY_DRIFT, VARIABLE_DRIFT = 0.012, 0.06  # of the blood's contrast in a step: CT; MRA, whose flow effects vary it
 SCOUT_STEPS, SCOUT_MM = 50, 45.0  # enough to leave a plaque behind
@@ -36,6 +36,7 @@ SEED_REMOTENESS = 1.0  # of the last seed of a scan, so that the surest have gro
 BEYOND_MM = 22.0  # how far past a loose end the vessel is looked for
 ARTERIAL_QUANTILE = 0.6  # of the seeds' brightness: veins are among them, and are mostly dimmer
 STAYS_NODES = 12  # over which a vessel must stay narrow to have dwindled
+OPEN_DRIFT = 0.25  # while scouting, when the blood is known from one click
 
 
 def observer_of(scan: Scan, near: Array) -> Observer:
@@ -62,7 +63,7 @@ def scout(observer: Observer, settings: TrackSettings, seed: Array) -> Array:
     """The sure observations within a short way of one, taken with an open mind about its blood."""
     found = Hypotheses.with_room(SCOUT_STEPS)
     found.add_seeds(seed)
-    rules = rules_of(observer, settings, math.nan, 1.0)._replace(max_length=SCOUT_MM, blood_drift=4 * VARIABLE_DRIFT)
+    rules = rules_of(observer, settings, math.nan, 1.0)._replace(max_length=SCOUT_MM, blood_drift=OPEN_DRIFT)
     grow(observer, rules, found, SCOUT_STEPS)
     states = found.states[: found.counts[0]]
     return found.seen[: len(states)][(states["score"] > 0) & (states["loss"] == 0)]
@@ -129,7 +130,7 @@ class Search:
     def look_beyond(self, ends: list[Array]) -> bool:
         """Seek the vessel again past the ends of these paths of observations. False if nothing new is there."""
         for nodes in ends:
-            ahead = nodes["centre"][-1] + (nodes["centre"][-1] - nodes["centre"][-5:][0]) / 2
+            ahead = nodes["centre"][-1] + (nodes["centre"][-1] - nodes["centre"][-LAST_NODES:][0]) / 2
             points, axes, radii, brightness = bright_spots(
                 self.scan.crop_around(ahead, BEYOND_MM), self.observer.levels.is_ct
             )

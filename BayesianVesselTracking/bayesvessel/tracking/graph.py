@@ -24,6 +24,7 @@ RUNG_EDGES, RUNG_GAP_MM = (
     3.5,
 )  # the most edges of a link between touching vessels; what it may span beside their lumens
 AMPLE = 40.0  # a sum of scores beyond any doubt
+MOST_SWEEPS, SETTLED = 200, 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +106,7 @@ def _best_ahead(following: Array, gains: Array, factors: Array, most: float) -> 
     values, onward = np.empty(count), np.empty(count, np.int64)
     for edge in range(count):
         values[edge], onward[edge] = gains[edge], -1
-    for sweep in range(200):  # edges are numbered along their vessels, so a sweep each way carries far
+    for sweep in range(MOST_SWEEPS):  # edges are numbered along their vessels, so a sweep each way carries far
         change = 0.0
         for place in range(count):
             edge, best = place if sweep % 2 else count - 1 - place, 0.0
@@ -115,7 +116,7 @@ def _best_ahead(following: Array, gains: Array, factors: Array, most: float) -> 
                     best, onward[edge] = factors[edge, slot] * values[other], other
             value = min(gains[edge] + best, most)
             change, values[edge] = max(change, value - values[edge]), value
-        if change < 1e-3 and sweep:
+        if change < SETTLED and sweep:
             break
     return values, onward
 
@@ -138,7 +139,7 @@ def graph_of(found: Hypotheses) -> tuple[Graph, Array]:
     pairs = pairs[_without_short_loops(pairs, lengths, loops, count)]
     graph = Graph.of(seen, states["score"], pairs[np.argsort(pairs.max(axis=1, initial=0), kind="stable")])
     for rule in (_are_founded, _are_no_rungs, _are_founded):
-        graph, used = graph.with_edges(rule(graph).reshape(-1, 2).all(axis=1))
+        graph, used = graph.with_edges((kept := rule(graph))[::2] & kept[1::2])
         numbers = numbers[used]
     return graph, numbers
 

@@ -64,7 +64,9 @@ OBSERVATION = np.dtype(
     + [(name, float) for name in ("radius", "radius_error", "centre_error", "blood", "blood_error", "brightness")]
     + [(name, float) for name in ("artery", "vein", "bone", "dead_end", "canal", "artefact", "in_air")]
 )
-SURROUNDINGS = 2 * len(_RINGS) + _RINGS.index(2.1)  # a spoke's sample, in the pose's own plane, that is clear of the wall
+SURROUNDINGS = 2 * len(_RINGS) + _RINGS.index(
+    2.1
+)  # a spoke's sample, in the pose's own plane, that is clear of the wall
 AIR_FEATURE = -2.1  # a sample darker than this is below -300 HU
 ERROR_OFFSET = 2.0  # the network's logarithms of errors are raised by this, so that they lie near zero
 LARGEST_TILT = 0.97  # the sine of the angle from the pose's heading

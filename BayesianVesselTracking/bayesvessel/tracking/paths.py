@@ -10,7 +10,7 @@ from ..model.polyline import unit
 from .graph import Graph
 
 LOOK_AHEAD_MM = 45.0  # the scale over which a branch's size decides whether it is the main one
-STRAIGHT_ON = 0.55  # the share of that size which a branch keeps at a right angle
+KEPT_AT_TURN = ((-0.8, 0, 0.8), (0.1, 0.55, 1))  # by the turn's cosine, the share of that size which a branch keeps
 
 DOUBLED_BACK = 2.0  # radii: a path that retraces more of itself at a point has left the way for that point
 HAIRPIN = -0.5  # the cosine of a turn at a fork that no blood takes
@@ -19,8 +19,8 @@ TURN_NODES = 5  # over which such a turn is judged
 
 
 def main_ways(graph: Graph, radii: Array, lengths: Array) -> tuple[Array, Array]:
-    """For each edge, the one that continues it as the wider, longer, straighter vessel; and the next best. -1 is none."""
-    factors = np.exp(-lengths / LOOK_AHEAD_MM)[:, None] * np.interp(graph.turns, (-0.8, 0, 0.8), (0.1, STRAIGHT_ON, 1))
+    """For each edge, the one that continues it as the wider, longer, straighter vessel, and the next best; or -1."""
+    factors = np.exp(-lengths / LOOK_AHEAD_MM)[:, None] * np.interp(graph.turns, *KEPT_AT_TURN)
     at_forks = np.where(graph.degrees[graph.heads, None] > 2, factors, np.exp(-lengths / LOOK_AHEAD_MM)[:, None])
     sizes, onward = graph.best_ahead(lengths * radii**2, at_forks)
     others = np.where((graph.following >= 0) & (graph.following != onward[:, None]), sizes[graph.following], 0)
@@ -52,7 +52,8 @@ def _ways_from(graph: Graph, vessels: Array) -> tuple[list[int], Array, Array]:
     stops = [beyond + number if stop < 0 else stop for number, stop in enumerate(stops)]
     costs = graph.lengths * (1 + np.maximum(-graph.scores[graph.heads], 0) + np.maximum(-graph.scores[graph.tails], 0))
     matrix = csr_array((costs, (graph.tails, graph.heads)), (beyond + len(stops),) * 2)
-    return stops, *csgraph.dijkstra(matrix, indices=stops, return_predecessors=True)
+    distances, previous = csgraph.dijkstra(matrix, indices=stops, return_predecessors=True)
+    return stops, distances, previous
 
 
 def are_joined(graph: Graph, vessels: Array) -> bool:

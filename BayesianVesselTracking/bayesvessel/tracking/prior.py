@@ -9,7 +9,7 @@ from ..imaging.kernels import inlined
 from ..imaging.spokes import Stencil, scale_of
 from ..imaging.vectors import Vector, along, dot
 
-# Neighbouring steps see much the same voxels, and no scan is quite like the simulator. So one step can say only so much.
+# Neighbouring steps see much the same voxels, and no scan is quite like the simulator. So a step says only so much.
 MOST_FOR, MOST_AGAINST = 2.0, 4.0  # log odds
 BRIGHTNESS_DRIFTS, BRIGHTNESS_ERRORS = 8.0, 1.25  # how far a path's level lags, in steps of drift; sigma per mean error
 UNSEEN_STEP = 3.0  # what a step costs that is skipped
@@ -46,7 +46,7 @@ def log_likelihood(rules: Rules, seen: Any) -> float:
 def log_prior(
     rules: Rules, stencil: Stencil, point: Vector, axis: Vector, radius: float, steps: float, seen: Any
 ) -> float:
-    """Of what was seen, given what was expected so many steps on. Its tails are heavy, since plaques and forks break every rule."""
+    """Of what was seen, given what was expected so many steps on. Plaques and forks give it heavy tails."""
     scale = scale_of(stencil, radius)
     aside = along((seen.centre[0], seen.centre[1], seen.centre[2]), point, -1.0)
     bend = 2 * (1 - dot(axis, (seen.tangent[0], seen.tangent[1], seen.tangent[2]))) / rules.bend**2
@@ -65,5 +65,6 @@ def blood_after(rules: Rules, level: float, seen: Any) -> float:
 @inlined
 def remoteness_of(length: float, seen: Any) -> float:
     return length * (
-        min(max(TWIG_RADIUS_MM / seen.radius, 1.0) ** 3, MOST_TWIGGY) / REMOTE_MM + (1 - seen.artery + (seen.in_air > IN_LUNG)) / DOUBT_MM
+        min(max(TWIG_RADIUS_MM / seen.radius, 1.0) ** 3, MOST_TWIGGY) / REMOTE_MM
+        + (1 - seen.artery + (seen.in_air > IN_LUNG)) / DOUBT_MM
     )

@@ -23,6 +23,7 @@ from .visited import Tiles, VisitedMap, visited_at
 
 # Columns of a hypothesis: position, orientation, then these.
 RADIUS, MEAN, SPREAD, LOG_WEIGHT, PARENT = range(6, 11)
+FEWEST_SAMPLES = 4  # in a segment, for it to have a spread
 SAMPLES = 320
 # Of the lumen's contrast. A segment holds its blurred rim, so its intensities are lower and more varied than blood's.
 RIM_DIMS, RIM_VARIES, LEAST_SPREAD = 0.2, 0.17, 0.01
@@ -62,7 +63,7 @@ def _likeness_to_band(values: Array, first: int, after: int, mean: float, spread
     for place in range(len(histogram)):
         histogram[place] = 0.0
     for n in range(first, after):
-        position = 2 * (values[n] - mean) / spread + 8
+        position = 2 * (values[n] - mean) / spread + len(histogram) / 2
         if 0 <= position < len(histogram):
             histogram[int(position)] += 1 / (after - first)
     likeness = 0.0
@@ -90,12 +91,12 @@ def _weigh(voxels: Voxels, tiles: Tiles, model: Model, old: Array, way: Vector, 
         values[n] -= old[MEAN]
         sums[n + 1], squares[n + 1] = sums[n] + values[n], squares[n] + values[n] ** 2
     new[0], new[1], new[2] = along(start, way, model.segment)
-    new[3], new[4], new[5] = way
+    new[3:RADIUS] = way
     new[RADIUS], new[MEAN], new[SPREAD], new[LOG_WEIGHT] = old[RADIUS], old[MEAN], old[SPREAD], -1e9
     for change in RADIUS_STEPS:
         radius = old[RADIUS] + change * radius_step
         inside = int(SAMPLES * (max(radius, 0.0) / reach) ** 2)
-        if inside < 4:
+        if inside < FEWEST_SAMPLES:
             continue
         after = min(int(SAMPLES * ((radius + model.band) / reach) ** 2), SAMPLES)
         mean = sums[inside] / inside
@@ -117,7 +118,7 @@ def _predict(voxels: Voxels, tiles: Tiles, model: Model, old: Array, counts: Arr
     """Spread each hypothesis's offspring evenly over the half sphere before it (10), and weigh them (6)."""
     first = 0
     for parent in range(len(old)):
-        heading = old[parent, 3], old[parent, 4], old[parent, 5]
+        heading = row(old[:, 3:], parent)
         (u, v), total = plane_axes(heading), 0.0
         for n in range(counts[parent]):
             bend, angle = math.acos(1 - n / counts[parent]), n * GOLDEN_ANGLE
@@ -151,7 +152,7 @@ def _follow(
             reason = StopReason.LEFT_SCAN
             break
         weights = np.exp(new[:, LOG_WEIGHT])
-        visited.add(new[:, :7], weights, model.segment)
+        visited.add(new[:, : RADIUS + 1], weights, model.segment)
         kept.append(new[: math.ceil(1 / (weights**2).sum())])  # (9)
     chain, index = [], 0
     for generation in kept[::-1]:

@@ -42,7 +42,7 @@ PROPOSAL = np.dtype(  # a pose, and what it inherits
     + [(name, np.int64) for name in ("parent", "origin", "is_waiting")]
 )
 PROPOSALS_PER_HYPOTHESIS = 5
-CELL_MM, CELLS = 6.0, 1 << 14  # the hash grid in which hypotheses find each other
+CELL_MM, WIDE_CELL_MM, CELLS = 6.0, 48.0, 1 << 14  # the hash grid in which hypotheses find each other
 SAME_LUMEN = 0.72  # of a radius: centres this near are in one lumen
 SAME_STEP = 0.7  # of a step: and these are, however thin the lumen
 LEAST_LEAP = 0.25  # an artery nearby that is less probable than this is not tried
@@ -109,7 +109,7 @@ def _distance(a: Vector, b: Vector) -> float:
 @inlined
 def _cell(point: Vector, wide: int, i: int, j: int, k: int) -> int:
     """Lumens too wide for the grid are in a second, coarser one."""
-    size = CELL_MM * (1 + 7 * wide)
+    size = WIDE_CELL_MM if wide else CELL_MM
     x, y, z = (
         math.floor(point[0] / size + i / 2),
         math.floor(point[1] / size + j / 2),
@@ -189,7 +189,7 @@ def _propose_leaps(queue: Any, observer: Observer, found: Hypotheses, n: int, po
         for other in range(first_new, found.counts[1]):
             is_new &= _distance(point, _vector(found.proposals[other].point)) > CELL_WIDTH * scale
         if is_new:
-            way = unit(along(_cell_vector(cell, Cell.TANGENT.value, outward, around, axis), middle, 0.02))
+            way = unit(_cell_vector(cell, Cell.TANGENT.value, outward, around, axis))
             _propose(queue, found, n, np.int64(LEAP), point, way, scale * math.exp(cell[Cell.RADIUS.value]))
             found.proposals[found.counts[1] - 1].loss -= math.log(logistic(best))
 
@@ -230,7 +230,7 @@ def _weigh(observer: Observer, rules: Rules, found: Hypotheses, pose: Any, n: in
 @kernel
 def grow(observer: Observer, rules: Rules, found: Hypotheses, most: int) -> None:
     """Go on until nothing is left to try, or there are `most` hypotheses."""
-    seen, states, proposals, queue = found.seen, found.states, found.proposals, [(0.0, np.int64(0))]
+    seen, states, proposals, queue = found.seen, found.states, found.proposals, [(0.0, 0)]
     queue.pop()
     for number in range(found.counts[1]):
         if proposals[number].is_waiting:

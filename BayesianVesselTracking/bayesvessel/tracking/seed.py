@@ -13,10 +13,12 @@ from .observation import Observer, observe_all
 RADIUS_GUESSES_MM = np.array([0.8, 2.2, 5.0, 12.0])  # the model corrects a guess that is off by a factor of two
 CANDIDATES, ROUNDS = 10, 4
 CLICK_ERROR_MM = 0.7  # how far outside a lumen a careful click may land
+WELL_INSIDE = 0.7  # of the radius: a click within this is as likely anywhere
+SUREST = 0.9999
 
 
 def brightness_at(observer: Observer, points: Array) -> Array:
-    around = values_at(observer.voxels, points[:, None] + RAYS[::4] * 0.5 * observer.voxels.layout.finest)
+    around = values_at(observer.voxels, points[:, None] + RAYS * 0.5 * observer.voxels.layout.finest)
     return np.asarray(np.median(around, axis=1))
 
 
@@ -41,6 +43,8 @@ def vessel_at(observer: Observer, click: Array, blood: float | None = None) -> A
 
 
 def _fitness(seen: Array, click: Array) -> Array:
-    lumen = (seen["artery"] + seen["vein"]).clip(1e-6, 0.999)
-    outside = np.maximum(np.linalg.norm(seen["centre"] - click, axis=1) - 0.7 * seen["radius"], 0) / CLICK_ERROR_MM
+    lumen = (seen["artery"] + seen["vein"]).clip(1 - SUREST, SUREST)
+    outside = (
+        np.maximum(np.linalg.norm(seen["centre"] - click, axis=1) - WELL_INSIDE * seen["radius"], 0) / CLICK_ERROR_MM
+    )
     return np.asarray(np.log(lumen / (1 - lumen)) - outside**2 - np.log(seen["centre_error"] / seen["radius"]))

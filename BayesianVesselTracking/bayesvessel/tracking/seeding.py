@@ -14,6 +14,7 @@ from .seed import settled
 LATTICE_MM = 1.8  # fine enough to hit a vertebral artery in most slices
 RING_STEPS = (2, 4)  # of the lattice: clear of a vertebral and of a common carotid
 DARK_SPOKES = 6  # of 8. A vein or a bone may touch the artery
+DARK_SHARE = 0.6  # a spoke is dark under about half the spot's height
 CELL_STEPS = 4  # one candidate is kept in each cube of this many steps
 BLOOD_HU = (130.0, 900.0)
 AIR_BELOW_HU = -300.0  # the thin bones of the face lie in air, and arteries do not
@@ -45,7 +46,7 @@ def bright_spots(scan: Scan, is_ct: bool) -> tuple[Array, Array, Array, Array]:
     for axis in range(3):
         for ring in _RING.astype(int):
             around = flat[places[:, None] + ring @ np.delete(steps, axis)]
-            counts.append(((around < (own[:, None] + ground) * 0.6) & (around > AIR_BELOW_HU)).sum(axis=1))
+            counts.append(((around < (own[:, None] + ground) * DARK_SHARE) & (around > AIR_BELOW_HU)).sum(axis=1))
     best, darkness = np.argmax(counts, axis=0), np.max(counts, axis=0)
     order = np.lexsort((-own, -darkness))
     order = order[darkness[order] >= DARK_SPOKES]
@@ -57,7 +58,7 @@ def bright_spots(scan: Scan, is_ct: bool) -> tuple[Array, Array, Array, Array]:
 
 
 def sure_seeds(observer: Observer, points: Array, axes: Array, radii: Array, blood: Array | float) -> Array:
-    """The observations that these poses settle into, where they are surely in an artery; the surest and widest first."""
+    """The observations that these poses settle into, if surely in an artery; the surest and widest first."""
     known = float(blood) if isinstance(blood, float) else None
     seen = observe_all(observer, points, axes, radii, np.maximum(blood, least_blood(observer.levels)))
     seen = settled(observer, seen[seen["artery"] > WORTH_SETTLING], 2, known)

@@ -20,10 +20,10 @@ class TrackSettings(Settings):
         "auto", ("auto", "steady", "variable"), "Whether the lumen keeps its intensity (CTA) or not (MRA)"
     )
     patience: float = number(14.0, 1, 50, "log odds", "Evidence that a path may lose in a hard stretch and go on")
-    bend_degrees: float = number(40.0, 10, 90, "degrees", "Usual turn per step of half a radius")
-    narrowest: float = number(0.35, 0, 1, "seed radii", "The track ends where the vessel stays narrower than this")
-    widest: float = number(2.6, 1.5, 20, "radii", "The track ends where it meets a vessel this much wider")
-    searches: int = number(4, 1, 20, "", "Most searches, of which the likeliest path is kept")
+    bend_degrees: float = number(40.0, 10, 90, "degrees", "Usual turn in a step")
+    narrowest: float = number(0.35, 0, 1, "seed radii", "A vessel without a name ends where it stays narrower")
+    widest: float = number(2.6, 1.5, 20, "radii", "A vessel without a name ends at one this much wider")
+    searches: int = number(4, 1, 20, "", "Most ways in which a step is tried")
     most_hypotheses: int = number(60_000, 1000, 1_000_000, "segments", "Most tube segments kept in one search")
 
     paper_hypotheses: int = number(1000, 10, 20_000, "segments", "N: most hypotheses per iteration")

@@ -17,6 +17,7 @@ UNSCANNED_HU = -800.0  # no artery ends in air: this is the padding outside the 
 BLIND_BLEND_MM = 1.2  # slices blended from this far apart can hide a vessel that runs along them
 SMALL_VOXELS, SMALL_MM = 1.3, 0.75  # a radius under either fades out of sight without ending
 DARK = 0.35  # of the blood's contrast: a clot
+SURE_END = 0.9  # the probability that an end needs among such slices
 
 
 def at_border(scan: Scan, observer: Observer, nodes: Array) -> Array:
@@ -41,6 +42,6 @@ def stop_reason(scan: Scan, observer: Observer, nodes: Array) -> StopReason:
     blends = observer.voxels.blend_distances
     is_blind = np.interp(slices, np.arange(len(blends)), blends).max() > BLIND_BLEND_MM
     is_dark = np.median(values) - observer.levels.tissue < DARK * (tip["blood"] - observer.levels.tissue)
-    if is_dark and last["dead_end"].max() > (0.9 if is_blind else 0.5):
+    if is_dark and last["dead_end"].max() > (SURE_END if is_blind else 0.5):
         return StopReason.LUMEN_ENDS
     return StopReason.SCAN_GAP if is_blind else StopReason.LOST

@@ -30,13 +30,13 @@ def _draw(
 ) -> None:
     """Add each segment's weight to the voxels that it holds."""
     for n in range(len(segments)):
-        tip, way = row(segments, n), (segments[n, 3], segments[n, 4], segments[n, 5])
+        tip, way = row(segments, n), row(segments[:, 3:], n)
         for k in range(boxes[n, 0, 2], boxes[n, 1, 2]):
             for j in range(boxes[n, 0, 1], boxes[n, 1, 1]):
                 for i in range(boxes[n, 0, 0], boxes[n, 1, 0]):
                     offset = along(_world(ijk_to_ras, (float(i), float(j), float(k))), tip, -1.0)
                     height = dot(offset, way)
-                    if -length <= height <= 0 and dot(offset, offset) - height**2 <= segments[n, 6] ** 2:
+                    if -length <= height <= 0 and dot(offset, offset) - height**2 <= segments[n, -1] ** 2:
                         out[k - low[2], j - low[1], i - low[0]] += weights[n]
 
 
@@ -56,8 +56,8 @@ class VisitedMap:
         """M becomes M (1 - P), for segments as rows (tip, orientation, radius)."""
         drawn = weights >= min(LEAST_WEIGHT, weights.max())
         segments, weights, scan = segments[drawn], weights[drawn], self.scan
-        middles = scan.to_ijk(segments[:, :3] - segments[:, 3:6] * length / 2)
-        reach = np.outer(np.hypot(segments[:, 6], length / 2), np.linalg.norm(scan.ras_to_ijk[:3, :3], axis=1))
+        middles = scan.to_ijk(segments[:, :3] - segments[:, 3:-1] * length / 2)
+        reach = np.outer(np.hypot(segments[:, -1], length / 2), np.linalg.norm(scan.ras_to_ijk[:3, :3], axis=1))
         boxes = np.clip(np.stack([np.ceil(middles - reach), middles + reach + 1], axis=1), 0, scan.size).astype(
             np.int64
         )

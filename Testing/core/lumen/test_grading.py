@@ -66,7 +66,9 @@ def test_categories(least, category):
     assert grade_stenosis(round_lumen(narrowed(least))).category == category
 
 
-@pytest.mark.parametrize("lumen", [round_lumen(HEALTHY), round_lumen([(0, 6.0), (150, 2.0)], parts=None)], ids=["bulb", "cone"])
+@pytest.mark.parametrize(
+    "lumen", [round_lumen(HEALTHY), round_lumen([(0, 6.0), (150, 2.0)], parts=None)], ids=["bulb", "cone"]
+)
 def test_a_bulb_and_a_taper_are_no_stenosis(lumen):
     stenosis = grade_stenosis(lumen)
     assert stenosis.percent < 1 and stenosis.lesions == ()
@@ -74,7 +76,9 @@ def test_a_bulb_and_a_taper_are_no_stenosis(lumen):
 
 
 def test_a_carotid_whose_origin_was_not_seen_gets_no_nascet_and_no_clean_bill():
-    stenosis = grade_stenosis(round_lumen([(0, 5.0), (120, 4.5)], parts={0: Part.NECK, 50: Part.PETROUS}, origin_seen=False))
+    stenosis = grade_stenosis(
+        round_lumen([(0, 5.0), (120, 4.5)], parts={0: Part.NECK, 50: Part.PETROUS}, origin_seen=False)
+    )
     assert stenosis.nascet_percent is None and CautionKind.ORIGIN_NOT_SEEN in kinds(stenosis)
     assert stenosis.headline.startswith("No stenosis in the part seen")
 

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 import bayesvessel as bv
 from bayesvessel.imaging import voxels
-from bayesvessel.tracking import search, section
+from bayesvessel.tracking import observation, search
 from tracking_cases import gaps, helix, neck
 
 TYPES = [
@@ -80,14 +80,14 @@ def test_kernels_read_what_scipy_reads(kind, order, flips):
     scan.voxels.flags.writeable = False
     points = scan.to_ras(random.uniform(-0.5, scan.size - 0.5, (50, 3)))
     reference = bv.Scan(scan.voxels.astype(float), scan.ijk_to_ras).sample(points)
-    np.testing.assert_allclose(voxels.values_at(voxels.voxels_of(scan, points[0]), points), reference, atol=1e-4)
+    np.testing.assert_allclose(voxels.values_at(voxels.voxels_of(scan), points), reference, atol=1e-4)
 
 
 def test_no_kind_of_array_needs_a_compilation_of_its_own():
     scan = bv.tube_scan(helix(), 2.2, lumen=120, background=10)
     for kind in ("u1", ">i2", "f8"):
         bv.track(bv.Scan(np.asfortranarray(scan.voxels.astype(kind)), scan.ijk_to_ras, "MR"), helix()[40])
-    assert [len(each.signatures) for each in (search._grow, section.measure_sections, voxels.read_points)] == [1, 1, 1]
+    assert [len(each.signatures) for each in (search.grow, observation.observe, voxels.read_grid)] == [1, 1, 1]
 
 
 @given(
