@@ -31,7 +31,7 @@ class Findings(Part):
         self._unfilled: dict[Node, Unfilled] = {}
         self.marks = LesionMarks(self.scene)
         for signal in (self.changed, self.review.scan_views.scan_changed):
-            signal.connect(lambda: self.marks.show(self.listed(self.review.scan_views.volume)))
+            signal.connect(self._show_tree)
 
     @property
     def unfilled(self) -> list[Unfilled]:
@@ -71,7 +71,6 @@ class Findings(Part):
                     record = self._add(volume, one, lines)
                     record.set("found as", name)
                     record.set("as found", record.signature)
-                    self.review.put_aside(record)
             self.review.scan_views.show(volume)
             self.review.scan_views.look_at(np.concatenate([np.empty((0, 3)), *lines.values()]))
         listed = self.listed(volume)
@@ -154,6 +153,11 @@ class Findings(Part):
             self._unfilled.pop(state).remove()
         if gone:
             self.changed.emit()
+
+    def _show_tree(self) -> None:
+        self.marks.show(listed := self.listed(self.review.scan_views.volume))
+        for record in listed:
+            self.review.put_aside(record, record is not self.review.subject)
 
     def _add(self, volume: Node, one: DrawnArtery | Artery, lines: dict[str, Array]) -> Listed:
         if isinstance(one, DrawnArtery):

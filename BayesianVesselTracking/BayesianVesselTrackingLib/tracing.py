@@ -14,7 +14,7 @@ from bayesvessel import Artery, InputError, TrackSettings, edits
 from bayesvessel.embedding import POINT_SPACING_MM, as_point, polyline
 
 from .engine import Engine, Part
-from .jobs import operation
+from .jobs import Job, operation
 from .nodes import geometry, vessel_parts
 from .nodes.curve import curve_points
 from .nodes.listed import Listed, Unfilled, Version
@@ -31,12 +31,13 @@ class Tracing(Part):
         super().__init__(engine)
         self._vessels: dict[Node, Vessel] = {}
         self._unreadable: dict[Node, str] = {}
+        self._known = 0  # how many there were at the last poll
         self._tried: dict[Vessel, object] = {}  # an edit that failed to measure is not tried again by itself
         self.edits_lost = Signal()  # with those of `Lumen.edits` that a change of the track has measured afresh
         self.changed.connect(self.review.refresh)
         self.review.caliper_moved.connect(self.move_caliper.start)
         self.review.contour_redrawn.connect(self.redraw_contour.start)
-        self.jobs.finished.connect(lambda job: job.error and self.review.refresh())  # puts a dragged handle back
+        self.jobs.finished.connect(self._on_job_finished)
 
     @property
     def vessels(self) -> list[Vessel]:
@@ -165,7 +166,6 @@ class Tracing(Part):
         return vessel.measured
 
     def catch_up(self) -> None:
-        known = len(self._vessels) + len(self._unreadable)
         for vessel in self.vessels:
             vessel.notice_changes()
             waiting = not (vessel.is_current or vessel.edits.dragging or vessel.volume is None)
@@ -178,7 +178,8 @@ class Tracing(Part):
             self._tried.pop(vessel, None)
             vessel.edits.close()
             vessel.remove()
-        if gone or known != len(self._vessels) + len(self._unreadable):
+        known, self._known = self._known, len(self._vessels) + len(self._unreadable)
+        if gone or known != self._known:
             self.changed.emit()
 
     def close(self) -> None:
@@ -245,6 +246,10 @@ class Tracing(Part):
         check_unchanged(before, _version(vessel))
         self._tried.pop(vessel, None)
         return result
+
+    def _on_job_finished(self, job: Job[Any]) -> None:
+        if job.error is not None:
+            self.review.refresh()  # puts a dragged handle back
 
     def _measure_again(self, vessel: Vessel) -> Steps[None]:
         points = geometry.control_points(vessel.curve)

@@ -232,3 +232,16 @@ def test_the_panel_fits_a_laptop_without_scrolling(app, records):
     app.settle()
     assert panel.research.collapsed
     assert app.frame.minimumSizeHint().width() <= 420 and app.frame.layout().totalHeightForWidth(420) <= 500
+
+
+def test_a_scene_that_is_loaded_fills_the_list_and_opens_the_worst(app, records, tmp_path):
+    choose(panel := app.widget.panel, LEFT)
+    before = rows(panel)
+    assert app.scene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    app.scene.Clear()
+    app.settle()
+    assert not rows(panel) and not panel.trace.find.enabled
+    assert app.scene.ReadFromMRB(str(tmp_path / "scene.mrb"))
+    app.settle()
+    assert rows(panel) == before and panel.logic.review.subject.name == RIGHT and panel.logic.lesion_marks.node
+    assert not any(vessel.curve.GetDisplayVisibility() for vessel in panel.logic.vessels)

@@ -22,7 +22,7 @@ def hide(node: Node, reason: str, hidden: bool = True) -> None:
 
 def parts_by_scan(scene: MrmlScene) -> dict[Node, Node]:
     """Each node of each vessel and forest, with the scan that it was found in."""
-    found = {}
+    found: dict[Node, Node] = {}
     for state in nodes_of_class(scene, "vtkMRMLScriptedModuleNode"):
         if state.GetAttribute(ROLE):
             roles = {state.GetNthNodeReferenceRole(index) for index in range(state.GetNumberOfNodeReferenceRoles())}

@@ -48,7 +48,7 @@ class Panel:
         self.research.collapsed = True
         layout.addStretch(1)
 
-        self._ticking = self._had_curve = False
+        self._ticking = self._had_curve = self._refresh_due = False
         self._wants_vessel = True
         self._observers = Observers()
         self._observers.add(logic.scene, [logic.scene.EndImportEvent], self._on_scene_loaded)
@@ -91,13 +91,16 @@ class Panel:
         try:
             self.actions.poll()
             self._follow_scene()
+            if self._refresh_due:
+                self.refresh()
             self.review.poll()
         finally:
             self._ticking = False
         self._pace()
 
     def refresh(self) -> None:
-        if self.actions.updating:
+        self._refresh_due = self.logic.scene.IsBatchProcessing()  # a scene that is half loaded must not be read
+        if self.actions.updating or self._refresh_due:
             return
         self.actions.updating = True
         try:

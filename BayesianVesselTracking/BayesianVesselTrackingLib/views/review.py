@@ -137,7 +137,8 @@ class Review:
         if self.frames is not None and time.monotonic() > self._drafted_at + REST_S:
             self._draw_cpr()
         self.layout.empty_hidden_views()
-        for view in (self.cpr, self._section, *self._graded):
+        self.cpr.held.poll()
+        for view in (self._section, *self._graded):
             view.held.poll()
 
     def enter_layout(self) -> None:
