@@ -72,17 +72,18 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/cli/__init__.py
   bayesvessel/cli/app.py
   bayesvessel/cli/arguments.py
+  bayesvessel/cli/arteries.py
   bayesvessel/cli/batch.py
   bayesvessel/cli/demo.py
   bayesvessel/cli/findings.py
   bayesvessel/cli/forest.py
+  bayesvessel/cli/reading.py
   bayesvessel/cli/settings.py
   bayesvessel/cli/terminal.py
   bayesvessel/cli/track.py
   bayesvessel/cohort/__init__.py
   bayesvessel/cohort/capacity.py
   bayesvessel/cohort/cases.py
-  bayesvessel/cohort/cells.py
   bayesvessel/cohort/corrections.py
   bayesvessel/cohort/doubt.py
   bayesvessel/cohort/earlier.py
@@ -147,6 +148,8 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/io/curves.py
   bayesvessel/io/derived_series.py
   bayesvessel/io/dicom_export.py
+  bayesvessel/io/dicom_patient.py
+  bayesvessel/io/dicom_report.py
   bayesvessel/io/failures.py
   bayesvessel/io/forest_files.py
   bayesvessel/io/format_1/__init__.py
@@ -189,6 +192,8 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/io/stored.py
   bayesvessel/io/summary.py
   bayesvessel/io/surfaces.py
+  bayesvessel/io/tables.py
+  bayesvessel/io/tree_files.py
   bayesvessel/io/volumes.py
   bayesvessel/lazy.py
   bayesvessel/lumen/__init__.py
@@ -199,11 +204,17 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/lumen/segments.py
   bayesvessel/measures/__init__.py
   bayesvessel/measures/findings.py
+  bayesvessel/measures/fork.py
   bayesvessel/measures/grading.py
   bayesvessel/measures/markers.py
+  bayesvessel/measures/plaque.py
   bayesvessel/measures/profile.py
   bayesvessel/measures/redrawing.py
   bayesvessel/measures/shape.py
+  bayesvessel/measures/surface.py
+  bayesvessel/measures/tables.py
+  bayesvessel/measures/tree.py
+  bayesvessel/measures/workup.py
   bayesvessel/model/__init__.py
   bayesvessel/model/arrays.py
   bayesvessel/model/artery.py
@@ -212,6 +223,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/model/course.py
   bayesvessel/model/forest.py
   bayesvessel/model/lumen.py
+  bayesvessel/model/mesh.py
   bayesvessel/model/polyline.py
   bayesvessel/model/scan.py
   bayesvessel/model/settings.py
@@ -219,7 +231,9 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/model/stenosis.py
   bayesvessel/model/topology.py
   bayesvessel/model/track.py
+  bayesvessel/model/workup.py
   bayesvessel/outputs.py
+  bayesvessel/patient_outputs.py
   bayesvessel/phantom/__init__.py
   bayesvessel/phantom/courses.py
   bayesvessel/phantom/head_neck.py
@@ -232,8 +246,11 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/pictures/forest.py
   bayesvessel/pictures/overview.py
   bayesvessel/pictures/projection.py
+  bayesvessel/pictures/sections.py
   bayesvessel/pictures/sheet.py
+  bayesvessel/pictures/site.py
   bayesvessel/pictures/stenosis.py
+  bayesvessel/pictures/tree.py
   bayesvessel/pipeline.py
   bayesvessel/presets.py
   bayesvessel/progress.py
@@ -246,6 +263,8 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/reformat/source.py
   bayesvessel/reformat/surface.py
   bayesvessel/report/__init__.py
+  bayesvessel/report/impression.py
+  bayesvessel/report/patient.py
   bayesvessel/report/rendering.py
   bayesvessel/report/vessel.py
   bayesvessel/tracking/__init__.py
@@ -278,6 +297,8 @@ set(MODULE_PYTHON_RESOURCES
   bayesvessel/cohort/review.js
   bayesvessel/embedding.pyi
   bayesvessel/py.typed
+  bayesvessel/report/templates/patient.css
+  bayesvessel/report/templates/patient.html
   bayesvessel/report/templates/vessel.css
   bayesvessel/report/templates/vessel.html
   bayesvessel/weights/anatomy.npz

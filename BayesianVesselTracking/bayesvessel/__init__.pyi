@@ -25,6 +25,8 @@ from .io.volumes import write_volume as write_volume
 from .lumen.segments import lumen_labels as lumen_labels
 from .measures.grading import grade_stenosis as grade_stenosis
 from .measures.shape import measure_shape as measure_shape
+from .measures.tree import artery_labels as artery_labels
+from .measures.workup import work_up as work_up
 from .model.artery import Arteries as Arteries
 from .model.artery import Artery as Artery
 from .model.branches import branch_table as branch_table
@@ -43,8 +45,14 @@ from .model.stenosis import Stenosis as Stenosis
 from .model.track import Alternative as Alternative
 from .model.track import StopReason as StopReason
 from .model.track import Track as Track
+from .model.workup import Fork as Fork
+from .model.workup import Plaque as Plaque
+from .model.workup import Site as Site
+from .model.workup import Workup as Workup
 from .outputs import save_outputs as save_outputs
 from .outputs import write_report as write_report
+from .patient_outputs import save_arteries as save_arteries
+from .patient_outputs import write_tree_surface as write_tree_surface
 from .phantom import Phantom as Phantom
 from .phantom import neck_phantom as neck_phantom
 from .phantom import tube_scan as tube_scan
@@ -60,6 +68,7 @@ from .reformat import Reformat as Reformat
 from .reformat import cross_section as cross_section
 from .reformat import straightened as straightened
 from .reformat import stretched as stretched
+from .report.impression import impression as impression
 from .tracking.corrections import add_via as add_via
 from .tracking.corrections import extend as extend
 from .tracking.corrections import fit_curve as fit_curve

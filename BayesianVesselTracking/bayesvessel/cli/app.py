@@ -14,6 +14,7 @@ import typer
 from ..errors import InputError
 from ..version import __version__
 from .arguments import with_points_joined
+from .arteries import arteries
 from .batch import batch
 from .demo import demo
 from .forest import forest
@@ -28,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, track, forest, batch, settings):
+for command in (demo, arteries, track, forest, batch, settings):
     app.command()(command)
 
 
@@ -44,7 +45,7 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Centerlines, reformats and stenosis grades from one point. Research software, not a medical device."""
+    """Named arteries, centerlines, reformats and stenosis grades. Research software, not a medical device."""
 
 
 @contextmanager

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 SomeSettings = TypeVar("SomeSettings", bound=Settings)
 
+ScanPath = Annotated[
+    Path, typer.Argument(metavar="SCAN", help="A NRRD, NIfTI or MetaImage file, or a DICOM folder or zip.")
+]
+Series = Annotated[str | None, typer.Option(metavar="TEXT", help="The DICOM series, by number, UID or description.")]
 Out = Annotated[Path, typer.Option("--out", "-o", metavar="FOLDER", help="Where to put the results.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result in that folder.")]
 Space = Annotated[

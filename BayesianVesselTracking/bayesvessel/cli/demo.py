@@ -5,39 +5,32 @@ from pathlib import Path
 
 from ..progress import part
 from .arguments import Out, Overwrite
-from .findings import say_findings, say_written
+from .findings import say_impression
 from .terminal import progress_bar, say
-
-NAME = "Phantom, left carotid"
 
 
 def demo(out: Out = Path("bayesvessel-demo"), overwrite: Overwrite = False) -> None:
-    """Build a neck phantom, track its carotid from one point and write all results."""
-    from ..io.output_names import VESSEL_FILES
+    """Build a phantom of a head and neck, find and grade its arteries with no click, and write the report."""
+    from ..io.output_names import ARTERIES_FILES
     from ..io.safe_output import output_folder
 
-    with output_folder(out, overwrite, (*VESSEL_FILES, "phantom.nrrd")) as staging, progress_bar() as progress:
-        progress(0.0, "Building the phantom")
-        from scipy.spatial import KDTree
-
+    with output_folder(out, overwrite, (*ARTERIES_FILES, "phantom.nrrd")) as staging, progress_bar() as progress:
+        progress(0.0, "Building the phantom (the first run compiles)")
         from ..io.volumes import write_volume
-        from ..model.polyline import resample
-        from ..phantom import neck_phantom
+        from ..measures.workup import work_up
+        from ..patient_outputs import write_arteries
+        from ..phantom.head_neck import head_neck_phantom
+        from ..pipeline import find_arteries
 
-        phantom = neck_phantom()
+        phantom = head_neck_phantom()
         write_volume(phantom.scan, staging / "phantom.nrrd")
-        from ..outputs import write_outputs
-        from ..pipeline import trace_artery
+        workup = work_up(phantom.scan, find_arteries(phantom.scan, progress=part(progress, 0.3, 0.8)))
+        write_arteries(phantom.scan, workup, staging, label="Phantom", progress=part(progress, 0.85, 1.0))
 
-        artery = trace_artery(phantom.scan, phantom.click, NAME, progress=part(progress, 0.3, 0.6))
-        write_outputs(phantom.scan, artery, staging, progress=part(progress, 0.65, 1.0))
-
-    say_findings(artery)
-    say_written(out)
-    misses = KDTree(resample(artery.centerline.points, 0.05)).query(phantom.truth.points)[0]
-    found = misses < phantom.truth.radii
-    say(f"\nThe phantom's true stenosis is {phantom.nascet_percent:.0f}%.")
-    say(f"The track covers {found.mean():.0%} of its true centerline, {misses[found].mean():.2f} mm off on average.")
-    seed = ",".join(f"{mm:.1f}" for mm in phantom.click)
+    say_impression(workup)
+    say(f"Read the report in {out / 'report.html'}")
+    ((name, percent),) = phantom.lesions.items()
+    say(f"\nThe phantom has {len(phantom.truth)} named arteries, and one stenosis: {percent:.0f}% in the {name}.")
+    seed = ",".join(f"{mm:.1f}" for mm in phantom.truth[name].points[70])
     saved = shlex.quote((out.expanduser() / "phantom.nrrd").as_posix())
-    say(f"The same from the saved scan: bayesvessel track {saved} --seed {seed} --out FOLDER")
+    say(f"That artery alone, from the saved scan: bayesvessel track {saved} --seed {seed} --out FOLDER")

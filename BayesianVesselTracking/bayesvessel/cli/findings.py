@@ -9,6 +9,7 @@ from .terminal import say
 
 if TYPE_CHECKING:
     from ..model.artery import Artery
+    from ..model.workup import Workup
 
 
 def say_findings(artery: Artery) -> None:
@@ -22,6 +23,15 @@ def say_findings(artery: Artery) -> None:
     say(f"  {artery.stenosis.headline}", "bold")
     for caution in artery.cautions:
         say(f"  {caution.text}", "yellow")
+
+
+def say_impression(workup: Workup) -> None:
+    from ..report.impression import findings, limits
+
+    for number, sentence in enumerate(findings(workup)):
+        say(sentence, "" if number else "bold")
+    for sentence in limits(workup):
+        say(sentence, "yellow")
 
 
 def say_written(folder: Path) -> None:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..errors import InputError
 from ..progress import part
-from .arguments import Modality, Out, Overwrite, Space, changed, option, point_of, points_of
+from .arguments import Modality, Out, Overwrite, ScanPath, Series, Space, changed, option, point_of, points_of
 from .findings import say_findings, say_written
-from .terminal import progress_bar, warn
+from .reading import read_for
+from .terminal import progress_bar
 
 if TYPE_CHECKING:
     from ..model.artery import Artery
@@ -19,13 +19,11 @@ if TYPE_CHECKING:
 
 
 def track(
-    scan: Annotated[
-        Path, typer.Argument(metavar="SCAN", help="A NRRD, NIfTI or MetaImage file, or a DICOM folder or zip.")
-    ],
+    scan: ScanPath,
     seed: Annotated[str, option(None, "R,A,S", "A point in the vessel, in RAS mm, or a markups file of one point.")],
     out: Out,
     name: Annotated[str, option(None, "TEXT", "Its name in the results. By default, the artery's own.")] = "",
-    series: Annotated[str | None, option(None, "TEXT", "The DICOM series, by number, UID or description.")] = None,
+    series: Series = None,
     space: Space = None,
     modality: Modality = None,
     dicom: Annotated[bool, typer.Option("--dicom", help="Also export reformats as DICOM, naming the patient.")] = False,
@@ -56,14 +54,7 @@ def track(
         "end": None if end is None else point_of("--end", end),
     }
     with output_folder(out, overwrite, vessel_files(dicom), [scan]) as staging, progress_bar() as progress:
-        from ..io.read.scans import read_scan
-
-        volume = read_scan(scan, series, part(progress, 0.0, 0.3), space=space, modality=modality)
-        for note in volume.notes:
-            warn(note)
-        if dicom and not volume.dicom_files:
-            raise InputError(f"--dicom adds series to the scan's own study, and {scan} is not DICOM.")
-
+        volume = read_for(dicom, scan, series, part(progress, 0.0, 0.3), space, modality)
         from ..pipeline import trace_artery
 
         artery = trace_artery(volume, start, name, **route, settings=settings, progress=part(progress, 0.3, 0.6))

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..io.failures import reading
+from ..io.tables import as_text, from_text
 from . import layout
 from .cases import Case, Outcome
-from .cells import as_text, from_text
 
 SCAN_COLUMNS = ("scan", "series", "space", "modality")
 _ENCODING = {"encoding": "utf-8-sig", "errors": "surrogateescape", "newline": ""}  # a file name may be in no encoding

@@ -6,9 +6,9 @@ import csv
 from collections.abc import Mapping
 from pathlib import Path
 
+from ..io.tables import as_text
 from . import doubt, layout
 from .cases import FAILED, TRACK, WAITING, Case, Outcome, Row
-from .cells import as_text
 
 _FIRST = ("row", "case", "scan", "series", "name", "status", "error", "doubt", "doubts")
 _OF_TRACK = ("corrected", "start_reason", "end_reason", "mean_confidence", "least_confidence", "doubtful_mm")

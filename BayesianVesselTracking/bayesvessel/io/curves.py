@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..model.arrays import Array
 from ..model.track import Track
 from ..reformat import Frames
 from .lps import LPS_TO_RAS
@@ -41,9 +42,14 @@ def write_markups(track: Track, path: str | os.PathLike[str], name: str = "vesse
 
 def write_polydata(track: Track, path: str | os.PathLike[str]) -> None:
     """One polyline (`.vtp`) in LPS, declared as Slicer declares it, with the point arrays of VMTK's centerlines."""
+    write_lps_polydata(polylines(track.points * _TO_LPS, [range(len(track.points))], vmtk_arrays(track)), path)
+
+
+def vmtk_arrays(track: Track) -> dict[str, Array]:
+    """Their vectors are in LPS."""
     frames = Frames(track.points)
     frame = frames.at(track.arc_length)
-    arrays = {
+    return {
         "MaximumInscribedSphereRadius": track.radii,
         "Radius": track.radii,  # SlicerVMTK's name for the same
         "Abscissas": track.arc_length,
@@ -51,7 +57,6 @@ def write_polydata(track: Track, path: str | os.PathLike[str]) -> None:
         "ParallelTransportNormals": frame.front * _TO_LPS,
         "Confidence": track.confidence,
     }
-    write_lps_polydata(polylines(track.points * _TO_LPS, [range(len(track.points))], arrays), path)
 
 
 def write_table(track: Track, path: str | os.PathLike[str]) -> None:

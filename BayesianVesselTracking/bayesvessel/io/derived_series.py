@@ -29,8 +29,13 @@ OPTIONAL = (
     "PatientIdentityRemoved DeidentificationMethod DeidentificationMethodCodeSequence ContrastBolusAgent "
     "LossyImageCompression"
 )
+_OF_IMAGES = (
+    "Modality FrameOfReferenceUID Laterality PatientPosition PositionReferenceIndicator ContrastBolusAgent "
+    "LossyImageCompression ScanningSequence SequenceVariant ScanOptions InstitutionName"
+)
 SOURCE_KEYWORDS: list[Any] = " ".join([*REQUIRED.values(), OPTIONAL, "Modality SeriesInstanceUID SeriesNumber"]).split()
 UTF_8, ESCAPE = "ISO_IR 192", b"\x1b"  # ISO 2022 switches to other scripts by escapes, in ASCII bytes
+PRODUCT = "BayesianVesselTracking"
 LONGEST_TEXT = 64  # of a Long String
 
 
@@ -45,11 +50,11 @@ class DerivedSeries:
         image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
         image.SOPClassUID = SOP_CLASSES[source.Modality]
         image.SeriesInstanceUID = new_uid()
-        image.SeriesNumber = int(source.get("SeriesNumber") or 0) % 10**6 * 100 + number
-        image.SeriesDescription = _long_string(description, image.get("SpecificCharacterSet"))
+        image.SeriesNumber = series_number(source, number)
+        image.SeriesDescription = long_string(description, image.get("SpecificCharacterSet"))
         image.ImageType = ["DERIVED", "SECONDARY", "AXIAL" if source.Modality == "CT" else "OTHER", kind]
         image.DerivationDescription = f"{derivation} Research software, not a medical device."
-        image.Manufacturer, image.ManufacturerModelName = "", "BayesianVesselTracking"
+        image.Manufacturer, image.ManufacturerModelName = "", PRODUCT
         image.SoftwareVersions = __version__
         now = datetime.now()
         image.SeriesDate = image.ContentDate = f"{now:%Y%m%d}"
@@ -93,6 +98,18 @@ class DerivedSeries:
         return path
 
 
+def series_number(source: Dataset, last_digits: int) -> int:
+    return int(source.get("SeriesNumber") or 0) % 10**6 * 100 + last_digits
+
+
+def inherit_patient(made: Dataset, source: Dataset) -> None:
+    """Gives an object of another kind, whose own text is ASCII, the patient and the study as an image would have."""
+    of_images = f"{REQUIRED[source.Modality]} {_OF_IMAGES}".split()
+    for element in _inherited(source):
+        if element.keyword not in of_images:
+            made[element.tag] = element
+
+
 def new_uid() -> uid.UID:
     return uid.generate_uid(prefix=None)  # from a UUID, under 2.25, which needs no registered root
 
@@ -124,7 +141,7 @@ def _decimals(values: Array | list[float]) -> list[str]:
     return [format_number_as_ds(float(f"{value:.9g}") + 0.0) for value in values]
 
 
-def _long_string(text: str, character_set: Any) -> str:
+def long_string(text: str, character_set: Any) -> str:
     """A backslash would split the value in two, and control characters are not allowed."""
     plain = "".join(character if character.isprintable() else " " for character in text.replace("\\", "/"))
     codec = {UTF_8: "utf-8", "ISO_IR 100": "latin-1", "GB18030": "gb18030"}.get(str(character_set), "ascii")

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from pydicom import Dataset, dcmread
 from ..errors import InputError
 from ..imaging.units import is_ct
 from ..model.arrays import Array
+from ..model.artery import NAMES
 from ..model.scan import Scan
 from ..model.track import Track
 from ..progress import Progress, no_progress
@@ -28,11 +30,12 @@ from .safe_output import output_folder
 ANGLES = tuple(range(0, 180, 15))  # the other half turn shows the same images from behind
 SECTION_WIDTH_MM, SECTION_PIXEL_MM = 24.0, 0.2
 MOST_ANGLES, MOST_SECTIONS = 360, 10_000
+STRIPE_PIXELS = 4
 LEAST_LIKENESS = 0.9  # the correlation of a source slice with the scan
 FLIP = LPS_TO_RAS.diagonal()[:3]
 DERIVATIONS = {
-    "straightened": "Straightened curved planar reformat. Lengths along the centerline and across it are true.",
-    "stretched": "Stretched curved planar reformat. Lengths within the curved surface are true.",
+    "straightened": "Straightened curved planar reformat. Lengths along it and across it are true. Folds are striped.",
+    "stretched": "Stretched curved planar reformat. Lengths within the curved surface are true. Folds are striped.",
     "sections": "Cross-section perpendicular to the centerline, seen from below.",
 }
 
@@ -64,21 +67,23 @@ def export_dicom(
         raise InputError(f"A DICOM export takes 1 to {MOST_ANGLES} angles, not {len(angles)}.")
     if not track.length / MOST_SECTIONS <= section_step_mm < np.inf:
         raise InputError(f"Sections of this track must be at least {track.length / MOST_SECTIONS:.3g} mm apart.")
-    (source, units), frames = _source_header(scan), Frames(track.points)
+    (source, units), frames = source_header(scan), Frames(track.points)
     if source.get("Modality") == "CT" and units in ("", "HU"):
         units = "HU" if is_ct(replace(scan, modality="CT")) else "US"  # "unspecified"
     outside = AIR_HU if units == "HU" else 0
     positions = np.arange(0, frames.length + 1e-6, section_step_mm)
+    window, written = display_window(scan, track.points), []
     makers = {
-        "straightened": (_curved(scan, frames, "straightened", angle, outside) for angle in angles),
-        "stretched": (_curved(scan, frames, "stretched", angle, outside) for angle in angles),
+        "straightened": (_curved(scan, frames, "straightened", angle, outside, window) for angle in angles),
+        "stretched": (_curved(scan, frames, "stretched", angle, outside, window) for angle in angles),
         "sections": (_section(scan, frames, position, outside) for position in positions),
     }
-    window, written = display_window(scan, track.points), []
     with output_folder(folder, overwrite, DICOM_FILES, scan.dicom_files) as staging:
         for number, (kind, maker) in enumerate(makers.items()):
             description = f"{'Cross-sections' if kind == 'sections' else f'CPR {kind}'} {name}"
-            series = DerivedSeries(source, number + 1, description, f"CPR_{kind.upper()}"[:16], DERIVATIONS[kind])
+            series = DerivedSeries(
+                source, _first_number(track, name) + number, description, f"CPR_{kind.upper()}"[:16], DERIVATIONS[kind]
+            )
             if kind != "sections":
                 series.leave_frame_of_reference()
             images = []
@@ -95,10 +100,31 @@ def export_dicom(
     return written
 
 
-def _curved(scan: Scan, frames: Frames, kind: str, angle: float, outside: float) -> _Image:
+def _first_number(track: Track, name: str) -> int:
+    """The last digits of its first series' number. Each named artery has three of its own, and other names share 36."""
+    known = name if name in NAMES or track.course is None else track.course.name
+    if known in NAMES:
+        return 4 + 3 * list(NAMES).index(known)
+    if name == "vessel":
+        return 1
+    is_right = "right" in name.lower() or name.upper().startswith(("R ", "RICA"))
+    return 4 + 3 * (len(NAMES) + 2 * (zlib.crc32(name.encode(errors="replace")) % 6) + is_right)
+
+
+class _Everywhere:
+    """A source without an outside, so that only a fold is blank in its reformat."""
+
+    def sample(self, ras: Array, /) -> Array:
+        return np.zeros(ras.shape[:-1])
+
+
+def _curved(scan: Scan, frames: Frames, kind: str, angle: float, outside: float, window: tuple[float, float]) -> _Image:
     """A curved surface has no plane. It gets its mean orientation, with the vessel's middle in its true place."""
     view = (straightened if kind == "straightened" else stretched)(frames, angle)
-    return _flattened(view, view.pixel_at(frames.length / 2), scan, outside, f"Turned by {angle:g} degrees")
+    image = _flattened(view, view.pixel_at(frames.length / 2), scan, outside, f"Turned by {angle:g} degrees")
+    rows, columns = np.nonzero(np.isnan(view.image(_Everywhere())))  # stripes, which no tissue and no air looks like
+    image.values[rows, columns] = np.interp((rows + columns) // STRIPE_PIXELS % 2, (-2, 7), window)
+    return image
 
 
 def _section(scan: Scan, frames: Frames, position: float, outside: float) -> _Image:
@@ -131,7 +157,7 @@ def _slope(images: list[_Image], scan: Scan, outside: float) -> float:
     return 1.0 if step == 0 or (step <= 1 and (outside == AIR_HU or scan.voxels.dtype.kind != "f")) else step
 
 
-def _source_header(scan: Scan) -> tuple[Dataset, str]:
+def source_header(scan: Scan) -> tuple[Dataset, str]:
     """A source file's header and Rescale Type, once its pixels show that it is this scan, in this place."""
     if not scan.dicom_files:
         raise InputError("A DICOM export joins the study of its source, and this scan was not read from DICOM.")

@@ -18,16 +18,19 @@ from .lps import LPS_TO_RAS
 
 def lumen_surface(lumen: Lumen) -> vtkPolyData:
     """Triangles through all contours, capped at both ends and facing outwards, in RAS."""
-    return _polydata(*_mesh(lumen))
+    return triangle_polydata(*_mesh(lumen))
 
 
 def write_surface(lumen: Lumen, path: str | Path) -> None:
     """A binary STL file in LPS mm. Its header says so, in the words that Slicer reads."""
     if Path(path).suffix.lower() != ".stl":
         raise InputError(f"A surface is written as STL, so its name must end in .stl, unlike {Path(path).name}.")
-    vertices, triangles = _mesh(lumen)
+    write_stl(*_mesh(lumen), path)
+
+
+def write_stl(vertices: Array, triangles: Array, path: str | Path) -> None:
     writer = vtkSTLWriter()
-    writer.SetInputData(_polydata(vertices @ LPS_TO_RAS[:3, :3], triangles))
+    writer.SetInputData(triangle_polydata(vertices @ LPS_TO_RAS[:3, :3], triangles))
     writer.SetHeader("BayesianVesselTracking lumen. SPACE=LPS")
     writer.SetFileTypeToBinary()
     writer.SetFileName(str(path))
@@ -51,7 +54,7 @@ def _mesh(lumen: Lumen) -> tuple[Array, Array]:
     return vertices, triangles if volume > 0 else triangles[:, ::-1]
 
 
-def _polydata(vertices: Array, triangles: Array) -> vtkPolyData:
+def triangle_polydata(vertices: Array, triangles: Array) -> vtkPolyData:
     points, cells, surface = vtkPoints(), vtkCellArray(), vtkPolyData()
     points.SetData(numpy_to_vtk(vertices, deep=True))
     cells.SetData(3, numpy_to_vtkIdTypeArray(triangles.astype(np.int64).ravel(), deep=True))

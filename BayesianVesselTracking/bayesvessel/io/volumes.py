@@ -1,5 +1,6 @@
 """Volumes and label maps as NRRD, which keeps sheared and left-handed grids exactly."""
 
+import colorsys
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,12 +9,22 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
+from ..model.artery import Arteries
 from ..model.scan import Scan
 from .itk_paths import itk_path
 from .lps import LPS_TO_RAS
 from .scan_record import NRRD_FIELD, record_of
 
 Label = tuple[int, str, tuple[float, float, float]]  # value, name, and red, green and blue from 0 to 1
+
+
+def named_labels(arteries: Arteries) -> list[Label]:
+    """For the label map of these arteries. Neighbours in the list get hues far apart."""
+    return [
+        (value, name, colorsys.hsv_to_rgb(0.382 * (value - 1) % 1, 0.65, 0.95))
+        for value, (name, artery) in enumerate(arteries.items(), 1)
+        if artery.track is not None
+    ]
 
 
 def write_volume(scan: Scan, path: str | os.PathLike[str], fields: Mapping[str, str] | None = None) -> None:

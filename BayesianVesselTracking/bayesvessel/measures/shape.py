@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
-from scipy.signal import savgol_filter
 
 from ..errors import InputError
 from ..model import polyline
@@ -39,7 +40,14 @@ def measure_shape(track: Track, start_mm: float = 0.0, stop_mm: float = np.inf) 
 
 
 def _derivatives(points: Array, step: float) -> list[Array]:
-    """The first three, by Savitzky and Golay's filter."""
+    """The first three, by Savitzky and Golay's filter. SciPy's takes a third of a second to import."""
     window = min(round(WINDOW_MM / STEP_MM) + 1, len(points))
-    degree = min(DEGREE, window - 1)
-    return [savgol_filter(points, window, degree, deriv=order, delta=step, axis=0) for order in (1, 2, 3)]
+    powers, rows = np.arange(min(DEGREE, window - 1) + 1), np.arange(len(points))
+    offsets = step * (np.arange(window) - (window - 1) / 2)
+    firsts = np.clip(rows - window // 2, 0, len(points) - window)  # near an end, the window stays within the track
+    fits = np.linalg.pinv(offsets[:, None] ** powers) @ points[firsts[:, None] + np.arange(window)]
+    at = offsets[rows - firsts, None]
+    return [
+        np.einsum("np,npx->nx", [math.perm(power, order) for power in powers] * at ** (powers - order).clip(0), fits)
+        for order in (1, 2, 3)
+    ]

@@ -53,6 +53,11 @@ class Finding(str, Enum):
     TOO_UNSURE = "too unsure to grade"
     VEIN = "a vein, not graded"
 
+    @property
+    def severity(self) -> float:
+        """Of a vessel without a percent, on the scale of percents."""
+        return _SEVERITY.get(self, UNGRADED_SEVERITY)
+
 
 UNGRADED_SEVERITY = 49.0  # it needs a look before any mild stenosis does
 _SEVERITY = {Finding.OCCLUSION: 102.0, Finding.NEAR_OCCLUSION: 101.0, Finding.VEIN: -1.0}
@@ -114,14 +119,14 @@ class Stenosis:
     def category(self) -> str:
         if self.percent is None:
             return self.finding.value
-        seen = _category(self.percent)
+        seen = category_of(self.percent)
         return f"{seen} or worse" if self.may_be_tighter and seen != "severe" else seen
 
     @property
     def severity(self) -> float:
         """Orders findings: the worst percent, with occlusions above all and a vessel without a grade as moderate."""
         if self.percent is None:
-            return _SEVERITY.get(self.finding, UNGRADED_SEVERITY)
+            return self.finding.severity
         return max([self.percent, *(lesion.percent for lesion in self.lesions)])
 
     @property
@@ -143,9 +148,9 @@ class Stenosis:
         figure = f"{self.percent:.0f}% {self.method} (95% interval {low:.0f} to {high:.0f}%)"
         if others and others[0].percent > self.percent:
             worst = others.pop(0)
-            text = f"{_category(worst.percent).capitalize()} stenosis: {_described(worst)}; {figure} at the marker"
+            text = f"{category_of(worst.percent).capitalize()} stenosis: {_described(worst)}; {figure} at the marker"
         else:
-            text = f"{self._verdict(self.percent)}: {figure}{where * (_category(self.percent) != 'none')}"
+            text = f"{self._verdict(self.percent)}: {figure}{where * (category_of(self.percent) != 'none')}"
         text += f"; also narrowed by {', '.join(map(_described, others))}" if others else ""
         ends = [caution.start_mm for caution in self.cautions if caution.kind is CautionKind.POSSIBLE_OCCLUSION]
         return text + "".join(f"; possibly shut at {position:.0f} mm" for position in ends)
@@ -153,12 +158,12 @@ class Stenosis:
     def _verdict(self, percent: float) -> str:
         if self.may_be_tighter:
             return (
-                f"{_category(percent).capitalize()} stenosis or worse, partly unseen"
+                f"{category_of(percent).capitalize()} stenosis or worse, partly unseen"
                 if percent >= MILD_FROM_PERCENT
                 else "Partly unseen"
             )
-        if _category(percent) != "none":
-            return f"{_category(percent).capitalize()} stenosis"
+        if category_of(percent) != "none":
+            return f"{category_of(percent).capitalize()} stenosis"
         is_partial = self.not_assessable or any(caution.kind in _PARTIAL for caution in self.cautions)
         verdict = "No stenosis" if percent < MILD_FROM_PERCENT / 2 else "Minimal stenosis"
         return verdict + (
@@ -194,7 +199,7 @@ class Stenosis:
         return dict(zip(SUMMARY_FIELDS, rounded, strict=True))
 
 
-def _category(percent: float) -> str:
+def category_of(percent: float) -> str:
     return next(name for least, name in CATEGORIES if round(percent) >= least)
 
 

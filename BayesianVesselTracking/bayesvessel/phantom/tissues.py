@@ -14,7 +14,8 @@ from .painting import Canvas, Lump, paint_lump, paint_tube, section_axes
 from .vessels import Vessel, spline
 
 LUNG, FLUID, DISC = -850, 10, 80  # HU
-VERTEBRA_MM, DISC_MM = 17.0, 4.0
+VERTEBRA_MM, DISC_MM, SHEATH_MM = 17.0, 4.0, 2.5
+_IN_FAT = ("brachiocephalic", "subclavian", "common carotid", "internal carotid", "external carotid")
 _SKIN, _MUSCLE, _BONE = Lump(1.5, MUSCLE, FAT), Lump(0, MUSCLE, MUSCLE), Lump(1.3, BONE, MARROW)
 
 # In the order of painting: the middle, in the coordinates of `courses`, the half lengths, and what it is made of.
@@ -70,6 +71,9 @@ class Body:
         _tube(canvas, cord, 8.5, FLUID)
         _tube(canvas, airway, 7.0, AIR)
         for artery in arteries:
+            if artery.kind in _IN_FAT:  # which also keeps it clear of a bone that its course happens to cross
+                sheath = slice(artery.parts.get("petrous"))
+                _tube(canvas, artery.points[sheath], artery.radii[sheath] + SHEATH_MM, FAT)
             if "petrous" in artery.parts:
                 canal = artery.rows_of("petrous")
                 _tube(canvas, artery.points[canal], artery.radii[canal] + 3, BONE)

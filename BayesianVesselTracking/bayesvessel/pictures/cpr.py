@@ -18,6 +18,7 @@ from .sheet import (
     Canvas,
     Target,
     describe,
+    describe_window,
     doubtful_only,
     round_length,
 )
@@ -39,9 +40,10 @@ def write_cpr_picture(
     lefts = MARGIN + _RULER + np.cumsum([0] + [max(view.columns, 130) + _GUTTER for *_, view in panels])
     top, tallest = HEADER + _CAPTION, max(view.shape[0] for *_, view in panels)
     window = display_window(scan, track.points)
-    low, high = (f"{level:.0f}" if window[1] - window[0] > 100 else f"{level:.3g}" for level in window)
-    subtitle = f"{describe(track)}  ·  window {low} to {high}{' HU' * (scan.modality == 'CT')}"
-    sheet = Canvas(max(int(lefts[-1]), _LEAST_WIDTH), top + tallest + 50 + FOOTER, name or "Reformats", subtitle)
+    subtitle = f"{describe(track)}  ·  {describe_window(window, scan.modality)}"
+    sheet = Canvas(
+        max(int(lefts[-1]), _LEAST_WIDTH), top + tallest + 50 + FOOTER, name or "Reformats", subtitle, scan.oriented
+    )
 
     for (kind, angle, view), left in zip(panels, lefts.tolist(), strict=False):
         sheet.image(left, top, view.image(scan), window)
@@ -49,7 +51,7 @@ def write_cpr_picture(
         _letters(sheet, view, left, top, along_the_sides=kind is straightened)
         doubtful = doubtful_only(track, view.pixel_at(track.arc_length) + np.array([left, top]))
         for edge in (left - 4, left + view.columns + 3):
-            sheet.line(doubtful * (0, 1) + (edge, 0), DOUBTFUL, 5, solid_capstyle="butt")
+            sheet.line(doubtful * (0, 1) + (edge, 0), DOUBTFUL, 5)
         sheet.line(doubtful, DOUBTFUL, 1.2)
         for label, position in (marks or {}).items():
             x, y = view.pixel_at(position) + np.array([left, top])

@@ -80,7 +80,7 @@ def _projected_views(scan: Scan, forest: Forest) -> list[_View]:
         grey = np.full(projection.shape, np.nan)
         for depth in np.linspace(depths.min() - margin / 2, depths.max() + margin / 2, count):
             grey = brightest(grey, projection.at_depth(scan, depth))
-        views.append(_View(_doubled(projection), np.kron(grey, np.ones((2, 2))), letters))
+        views.append(_View(_doubled(projection), np.kron(grey, np.ones((2, 2))), letters * scan.oriented))
     return views
 
 
@@ -99,7 +99,7 @@ def _draw_panel(sheet: Canvas, corner: tuple[int, int], view: _View, forest: For
     for colour, weight in itertools.product(np.unique(colours), np.unique(weights)):
         ends = pixels[links[(colours[links[:, 0]] == colour) & (weights == weight)]]
         lifted = np.concatenate([ends, np.full((len(ends), 1, 2), np.nan)], axis=1).reshape(-1, 2)
-        sheet.line(lifted, str(colour), 0.5 + 0.7 * weight, solid_capstyle="round")
+        sheet.line(lifted, str(colour), 0.5 + 0.7 * weight)
     for root in pixels[forest.parents < 0] if corner[0] == MARGIN else ():
         sheet.ring(root, "white", 9)
     if view.letters:

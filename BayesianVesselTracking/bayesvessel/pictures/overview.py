@@ -76,14 +76,20 @@ def write_overview_picture(scan: Scan, track: Track, target: Target, name: str =
     lefts = (MARGIN + np.cumsum([0] + [view.shape[1] * _ZOOM + _GUTTER for view in views])).tolist()
     top, facts = HEADER + _CAPTION, _facts(track)
     height = max(*(view.shape[0] * _ZOOM for view in views), _LOCATOR_PIXELS + _LINE * (len(facts) + 2))
-    sheet = Canvas(lefts[-1] + _LOCATOR_PIXELS + MARGIN, top + height + FOOTER + 8, name or "Overview", describe(track))
+    sheet = Canvas(
+        lefts[-1] + _LOCATOR_PIXELS + MARGIN,
+        top + height + FOOTER + 8,
+        name or "Overview",
+        describe(track),
+        scan.oriented,
+    )
     window = display_window(scan, track.points)
 
     # The track comes last, so that it sets the slab's depth where a branch crosses it.
     followed = np.concatenate([polyline.resample(points, pixel) for points in (*branches, track.points)])
     for (title, *_), view, left in zip(shown, views, lefts, strict=False):
         panel = _Panel(sheet, view, left, top, _ZOOM)
-        panel.show(title, view.slab(scan, followed, room / 2.5), window)
+        panel.show(title if scan.oriented else "Orientation not stated", view.slab(scan, followed, room / 2.5), window)
         _draw_track(panel, track, branches)
 
     bottom = _draw_locator(sheet, scan, track, (lefts[-1], top), window)
@@ -96,7 +102,7 @@ def write_overview_picture(scan: Scan, track: Track, target: Target, name: str =
 def _draw_track(panel: _Panel, track: Track, branches: list[Array]) -> None:
     sheet, pixels = panel.sheet, panel.place(track.points)
     for number, points in enumerate(branches, 1):
-        sheet.line(panel.place(points), BRANCH, 1.8, dashes=(3, 2))
+        sheet.line(panel.place(points), BRANCH, 1.8, dashed=True)
         panel.label(points[-1], str(number), BRANCH)
     sheet.line(pixels, TRACK, 1.8)
     sheet.line(doubtful_only(track, pixels), DOUBTFUL, 4.5)
@@ -114,7 +120,9 @@ def _draw_locator(sheet: Canvas, scan: Scan, track: Track, place: tuple[int, int
     extent = np.vstack([scan.corners(), point])
     pixel = max(np.ptp(extent[:, :2], axis=0).max(), scan.spacing.max()) / (_LOCATOR_PIXELS - 2)
     panel = _Panel(sheet, Projection.around(extent, right, up, 0, pixel), *place, 1)
-    title = "Axial slice at the " + ("track's middle" if track.seed is None else "seed")
+    title = f"{'Axial slice' if scan.oriented else 'Slice'} at the " + (
+        "track's middle" if track.seed is None else "seed"
+    )
     panel.show(title, panel.view.at_depth(scan, -point[2]), window)
     sheet.ring(panel.place(point), MARK, 20)
     return place[1] + panel.view.shape[0]

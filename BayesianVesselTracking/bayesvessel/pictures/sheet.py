@@ -5,18 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
-from matplotlib import get_data_path
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from ..model import polyline
 from ..model.arrays import Array
 from ..model.track import Track
 
@@ -26,17 +23,17 @@ PAPER, UNSEEN, INK, FAINT = "#14171c", "#1d2836", "#eef1f5", "#9aa5b4"
 TRACK, DOUBTFUL, BRANCH, MARK = "#00b4e6", "#ffa400", "#e040e8", "#6ee787"
 MARGIN, HEADER, FOOTER = 28, 96, 56
 _PAD = 2
-_DPI = 72  # a point is then a pixel
+_FINE, _POINTS_AT_ONCE = 3, 40  # lines are drawn this much larger, a piece at a time, and scaled down
+_FONTS = Path(str(getattr(find_spec("matplotlib"), "origin", ""))).parent / "mpl-data/fonts/ttf"  # without its import
 
 
 class Canvas:
-    def __init__(self, width: int, height: int, title: str, subtitle: str) -> None:
-        self.width, self.height = width, height
+    def __init__(self, width: int, height: int, title: str, subtitle: str, oriented: bool = True) -> None:
+        """Unless the scan is `oriented`, its directions are unknown and no letters are drawn."""
+        self.width, self.height, self._oriented = width, height, oriented
         self._paper = Image.new("RGB", (width, height), PAPER)
-        self._figure = Figure(((width + 0.5) / _DPI, (height + 0.5) / _DPI), _DPI, frameon=False)
-        self._canvas = FigureCanvasAgg(self._figure)
+        self._strokes: list[tuple[str, tuple[int, int], Image.Image]] = []
         self._labels: list[tuple[Image.Image, tuple[int, int]]] = []
-        self._from_top = Affine2D().translate(0.5, 0.5).scale(1, -1).translate(0, height)
         room, title = (
             (width - 2 * MARGIN) // 17,
             " ".join("".join(c if c.isprintable() else " " for c in title).split()),
@@ -53,13 +50,34 @@ class Canvas:
         unseen = Image.fromarray(np.isnan(values)).resize(size, Image.Resampling.NEAREST)
         self._paper.paste(ImageColor.getrgb(UNSEEN), (x, y), unseen)
 
-    def line(self, points: ArrayLike, colour: str = FAINT, width: float = 1.0, **style: Any) -> None:
+    def line(self, points: ArrayLike, colour: str = FAINT, width: float = 1.0, dashed: bool = False) -> None:
         """A line through rows of x, y. A row of NaN lifts the pen."""
-        x, y = np.transpose(points)
-        self._figure.add_artist(Line2D(x, y, linewidth=width, color=colour, transform=self._from_top, **style))
+        rows = np.asarray(points, float)
+        for start, stop in np.flatnonzero(np.diff(np.r_[False, np.isfinite(rows[:, 0]), False])).reshape(-1, 2):
+            run = rows[start:stop].clip(-self.width - self.height, 2 * (self.width + self.height))
+            if dashed:
+                run = polyline.resample(run, 2.0)
+            length, stride = (4, 5) if dashed else (_POINTS_AT_ONCE + 1, _POINTS_AT_ONCE)
+            for first in range(0, len(run) - 1, stride):
+                self._stroke(run[first : first + length], colour, width)
+
+    def _stroke(self, points: Array, colour: str, width: float) -> None:
+        page = (self.width, self.height)
+        low = np.floor(points.min(axis=0) - width).clip(0, page).astype(int)
+        high = np.ceil(points.max(axis=0) + width + 1).clip(0, page).astype(int)
+        if (high > low).all():
+            mask, fine = Image.new("L", tuple(_FINE * (high - low))), np.floor(_FINE * (points - low + 0.5))
+            joint = "curve" if width > 2 else None
+            ImageDraw.Draw(mask).line(fine.ravel().tolist(), 255, round(_FINE * width), joint)
+            self._strokes.append((colour, tuple(low.tolist()), mask.reduce(_FINE)))
 
     def ring(self, point: ArrayLike, colour: str, size: float = 13) -> None:
-        self.line(np.atleast_2d(point), colour, marker="o", markersize=size, markerfacecolor="none", markeredgewidth=2)
+        angles = np.linspace(0, 2 * np.pi, 25)
+        self.line(np.add(point, size / 2 * np.c_[np.cos(angles), np.sin(angles)]), colour, 2)
+
+    def box(self, left: float, top: float, right: float, bottom: float, colour: str) -> None:
+        """A filled rectangle, under the lines."""
+        ImageDraw.Draw(self._paper).rectangle((left, top, right, bottom), colour)
 
     def text(
         self,
@@ -82,7 +100,8 @@ class Canvas:
 
     def letters(self, x: float, y: float, letters: str, ha: str = "center") -> None:
         """Orientation letters, in a face whose I does not look like a tick."""
-        self.text(x, y, letters, boxed=True, size=15, ha=ha, face="SansMono-Bold")
+        if self._oriented:
+            self.text(x, y, letters, boxed=True, size=15, ha=ha, face="SansMono-Bold")
 
     def scale_bar(self, x: float, y: float, pixel: float) -> None:
         length = round_length(70 * pixel)
@@ -94,23 +113,27 @@ class Canvas:
         """Samples of lines, each a colour, a width and a meaning, along the foot of the page."""
         x, y = float(MARGIN), self.height - FOOTER / 2 - 8
         for colour, width, meaning in entries:
-            self.line([(x, y), (x + 22, y)], colour, width, solid_capstyle="butt")
+            self.line([(x, y), (x + 22, y)], colour, width)
             x += 54 + self.text(x + 30, y, meaning, FAINT, size=13)
         self.text(MARGIN, self.height - 14, "bayesvessel: research software, not a medical device", FAINT, size=11)
 
     def save(self, target: Target) -> None:
-        self._canvas.draw()
-        drawn = Image.fromarray(np.asarray(self._canvas.buffer_rgba()))
-        self._paper.paste(drawn, (0, 0), drawn)
+        for colour, place, mask in self._strokes:
+            self._paper.paste(colour, place, mask)
         for label, place in self._labels:
             self._paper.paste(label, place, label)
         self._paper.save(target, "PNG", compress_level=1)
 
 
+@lru_cache(32)
+def _font(face: str, size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(str(_FONTS / f"DejaVu{face}.ttf"), size)
+
+
 @lru_cache(256)
 def _label(words: str, colour: str, boxed: bool, size: int, face: str) -> Image.Image:
-    """Matplotlib's text took half of a sheet's time, and most labels recur from one sheet to the next."""
-    font = ImageFont.truetype(str(Path(get_data_path(), "fonts", "ttf", f"DejaVu{face}.ttf")), size)
+    """Most labels recur from one sheet to the next."""
+    font = _font(face, size)
     shape = (round(font.getlength(words)) + 2 * _PAD, size + 2 * _PAD)
     label = Image.new("RGBA", shape, f"{PAPER}bf" if boxed else f"{colour}00")
     ImageDraw.Draw(label).text((_PAD, shape[1] / 2), words, colour, font, anchor="lm")
@@ -121,6 +144,11 @@ def round_length(at_most: float) -> float:
     """The greatest of 1, 2 or 5 times a power of ten that fits."""
     power = 10.0 ** np.floor(np.log10(at_most))
     return float(max(factor for factor in (1, 2, 5) if factor == 1 or factor * power <= at_most) * power)
+
+
+def describe_window(window: tuple[float, float], modality: str) -> str:
+    low, high = (f"{level:.0f}" if window[1] - window[0] > 100 else f"{level:.3g}" for level in window)
+    return f"window {low} to {high}{' HU' * (modality == 'CT')}"
 
 
 def doubtful_only(track: Track, pixels: Array) -> Array:

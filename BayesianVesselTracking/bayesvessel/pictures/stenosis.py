@@ -2,115 +2,88 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import BinaryIO
-
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
+from ..model import polyline
 from ..model.arrays import Array
-from ..model.lumen import Lumen, Section
+from ..model.lumen import SPOKES, Lumen
 from ..model.scan import Scan
 from ..model.stenosis import Stenosis
 from ..model.track import DOUBTFUL_BELOW
-from ..reformat import Letters, display_window, plane
+from ..reformat import lumen_window
+from .sections import CALIPER, NARROWEST, REFERENCE, draw_section, section_width
+from .sheet import FAINT, FOOTER, INK, MARGIN, UNSEEN, Canvas, Target, describe_window, round_length
 
-NARROWEST, REFERENCE, CALIPER = "#e8590c", "#1c9ad6", "#ffd43b"
-PIXEL_MM = 0.2
+_WIDTH, _TOP, _SECTION, _CAPTION, _LEFT, _STRIP = 1400, 84, 300, 28, 400, 150
+_ALONG, _PLOT_TOP, _PLOT_BOTTOM = _WIDTH - _LEFT - MARGIN, _TOP + 2 * _STRIP + 50, 704
+_GRID, _BAND, _DOUBTFUL, _BONE, _EQUIVALENT = "#2b323d", "#59626e", "#5c4208", "#868e96", "#b197fc"
 
 
-def write_stenosis_picture(scan: Scan, stenosis: Stenosis, path: str | Path | BinaryIO) -> None:
+def write_stenosis_picture(scan: Scan, stenosis: Stenosis, path: Target) -> None:
     """A PNG file, at a path or in an open binary file."""
-    figure = Figure(figsize=(11.0, 5.6), dpi=130)
-    lumen, window = stenosis.lumen, display_window(scan, stenosis.lumen.centres)
-    markers = [
-        (name, colour, section)
-        for name, colour, section in (
-            ("Narrowest", NARROWEST, stenosis.narrowest),
-            ("Reference", REFERENCE, stenosis.reference),
-        )
-        if section is not None
-    ]
-    width = max(14.0, 2.0 * max((section.greatest_diameter for *_, section in markers), default=0.0))
-    for (name, colour, section), bottom in zip(markers, (0.515, 0.015), strict=False):
-        axes = figure.add_axes((0.005, bottom, 0.22, 0.432))
-        _draw_section(axes, scan, section, colour, width, window)
-        title = f"{name}: {section.least_diameter:.1f} mm, {section.area:.1f} mm²"
-        axes.set_title(title, color=colour, fontsize=10, fontweight="bold", pad=4)
-
-    plot = figure.add_axes((0.285, 0.085, 0.705, 0.43))
-    _draw_diameters(plot, stenosis)
-    for spoke, bottom in ((0, 0.765), (1, 0.535)):
-        strip = figure.add_axes((0.285, bottom, 0.705, 0.22), sharex=plot)
-        _draw_long_view(strip, scan, lumen, spoke, window)
-    for _, colour, section in markers:
-        for axes in figure.axes[len(markers) :]:
-            axes.axvline(section.position, color=colour, linewidth=1, linestyle=(0, (4, 3)))
-        plot.plot(section.position, section.least_diameter, "o", color=colour, markersize=6)
-    figure.savefig(path, format="png", metadata={"Software": None}, pil_kwargs={"compress_level": 1})
-
-
-def _draw_section(
-    axes: Axes, scan: Scan, section: Section, colour: str, width: float, window: tuple[float, float]
-) -> None:
-    view = plane(section.centre, section.axes[0], section.axes[1], width, width / 160)
-    half = view.shape[0] * view.pixel / 2
-    _show(axes, view.image(scan), (-half, half, -half, half), window)
-    axes.set_aspect("equal")
-    axes.fill(*section.outline.T, fill=False, color=colour, linewidth=1.2)
-    axes.plot(*section.caliper_in_plane.T, color=CALIPER, linewidth=1, marker=".", markersize=3)
-    places = ((0.05, 0.5), (0.95, 0.5), (0.5, 0.95), (0.5, 0.04))
-    for letter, (x, y) in zip(Letters.of(*section.axes), places, strict=True):
-        axes.text(x, y, letter, color="#69db7c", fontsize=8, ha="center", va="center", transform=axes.transAxes)
-    axes.plot([-0.92 * half, 2 - 0.92 * half], [-0.92 * half] * 2, color="white", linewidth=1.5)
-    axes.text(1 - 0.92 * half, -0.88 * half, "2 mm", color="white", fontsize=7, ha="center")
-
-
-def _draw_long_view(axes: Axes, scan: Scan, lumen: Lumen, axis: int, window: tuple[float, float]) -> None:
-    """A cut along the lumen's centres through one axis of each section, with the contours' edges on it."""
-    half = max(7.0, 1.6 * float(np.percentile(lumen.radii, 95)))
-    across = np.linspace(half, -half, round(2 * half / PIXEL_MM))
-    image = scan.sample(lumen.centres + across[:, None, None] * lumen.axes[:, axis])
-    margin = (lumen.positions[1] - lumen.positions[0]) / 2
-    _show(axes, image, (-margin, lumen.positions[-1] + margin, -half, half), window)
-    quarter = lumen.radii.shape[1] // 4
-    for spoke, side in ((axis * quarter, 1), ((axis + 2) * quarter, -1)):
-        axes.plot(lumen.positions, side * lumen.radii[:, spoke], color=CALIPER, linewidth=0.5, alpha=0.8)
-    axes.set_xlim(0, lumen.positions[-1])
-
-
-def _show(axes: Axes, image: Array, extent: tuple[float, float, float, float], window: tuple[float, float]) -> None:
-    shown = np.nan_to_num(image, nan=window[0])
-    axes.imshow(shown, "gray", vmin=window[0], vmax=window[1], extent=extent, aspect="auto", interpolation="bilinear")
-    axes.set_axis_off()
-
-
-def _draw_diameters(axes: Axes, stenosis: Stenosis) -> None:
     lumen = stenosis.lumen
-    along, least, margin = lumen.positions, lumen.least_diameters, 1.96 * lumen.diameter_errors
-    for rows, top, colour, label in (
-        (~lumen.measured, 1.0, "#dbe4f0", "wall not seen"),
-        (lumen.confidence < DOUBTFUL_BELOW, 1.0, "#ffe3a3", "doubtful"),
-        (lumen.in_bone, 0.03, "#868e96", "in bone"),
+    window = lumen_window(float(np.median(lumen.blood)), lumen.tissue)
+    subtitle = describe_window(window, scan.modality)
+    sheet = Canvas(_WIDTH, _PLOT_BOTTOM + 44 + FOOTER, "Sections and diameters", subtitle, scan.oriented)
+    columns = _LEFT + lumen.positions / lumen.positions[-1] * (_ALONG - 1)
+    for axis in (0, 1):
+        _draw_long_view(sheet, scan, lumen, axis, columns, window)
+    _draw_diameters(sheet, stenosis, columns)
+    width = section_width(stenosis.narrowest, stenosis.reference)
+    markers = (("Narrowest", NARROWEST, stenosis.narrowest), ("Reference", REFERENCE, stenosis.reference))
+    for number, (name, colour, section) in enumerate(markers):
+        if section is not None:
+            top, x = _TOP + _CAPTION + number * (_SECTION + _CAPTION), columns[lumen.index_at(section.position)]
+            title = f"{name}: {section.least_diameter:.1f} mm, {section.area:.1f} mm²"
+            sheet.text(MARGIN, top - 13, title, colour, size=16, face="Sans-Bold")
+            draw_section(sheet, scan, section, (MARGIN, top, _SECTION), width, window, colour)
+            sheet.line([(x, _TOP), (x, _PLOT_BOTTOM)], colour, 1.2, dashed=True)
+    lines = [(INK, 2, "least diameter"), (_BAND, 1, "its 95% band"), (_EQUIVALENT, 1, "equivalent")]
+    sheet.legend([*lines, (UNSEEN, 14, "wall not seen"), (_DOUBTFUL, 14, "doubtful"), (_BONE, 6, "in bone")])
+    sheet.save(path)
+
+
+def _draw_long_view(
+    sheet: Canvas, scan: Scan, lumen: Lumen, axis: int, columns: Array, window: tuple[float, float]
+) -> None:
+    """A cut along the lumen's centres through one axis of each section, with the contours' edges on it."""
+    half, top = max(7.0, 1.6 * float(np.percentile(lumen.radii, 95))), _TOP + axis * (_STRIP + 8)
+    at = _LEFT + 0.5 + np.arange(0, _ALONG, 2)
+    centres, sideways = (polyline.interpolate(at, columns, each) for each in (lumen.centres, lumen.axes[:, axis]))
+    across = np.linspace(half, -half, _STRIP + 1)[1::2]
+    sheet.image(_LEFT, top, scan.sample(centres + across[:, None, None] * sideways), window, 2)
+    for spoke, side in ((axis * SPOKES // 4, -1), ((axis + 2) * SPOKES // 4, 1)):
+        rows = top - 0.5 + _STRIP / 2 * (1 + side * np.minimum(lumen.radii[:, spoke] / half, 1))
+        sheet.line(np.c_[columns, rows], CALIPER, 0.7)
+
+
+def _draw_diameters(sheet: Canvas, stenosis: Stenosis, columns: Array) -> None:
+    lumen = stenosis.lumen
+    least, margin, most = lumen.least_diameters, 1.96 * lumen.diameter_errors, 1.2 * lumen.equivalent_diameters.max()
+
+    def height(diameters: Array | float) -> Array:
+        return np.asarray(np.interp(diameters, (0, most), (_PLOT_BOTTOM, _PLOT_TOP)))
+
+    for rows, top, colour in (
+        (~lumen.measured, _PLOT_TOP, UNSEEN),
+        (lumen.confidence < DOUBTFUL_BELOW, _PLOT_TOP, _DOUBTFUL),
+        (lumen.in_bone, _PLOT_BOTTOM - 6, _BONE),
     ):
-        if rows.any():
-            upright = axes.get_xaxis_transform()
-            axes.fill_between(along, 0, top, rows.tolist(), color=colour, label=label, linewidth=0, transform=upright)
-    axes.fill_between(along, least - margin, least + margin, color="#212529", alpha=0.12, linewidth=0)
-    axes.plot(along, least, color="#212529", linewidth=1.5, label="least, with 95% band")
-    axes.plot(along, lumen.equivalent_diameters, color="#7048e8", linewidth=0.8, label="equivalent")
-    axes.plot(along, lumen.greatest_diameters, color="#868e96", linewidth=0.8, linestyle=":", label="greatest")
+        for first, after in np.flatnonzero(np.diff(np.r_[False, rows, False])).reshape(-1, 2):
+            sheet.box(columns[first] - 1, top, columns[after - 1] + 1, _PLOT_BOTTOM, colour)
+    for mm in np.arange(0, most, round_length(most / 3)):
+        y = float(height(mm))
+        sheet.box(_LEFT, y, columns[-1], y, _GRID)
+        sheet.text(_LEFT - 8, y, f"{mm:g}", FAINT, ha="right")
+    for mm in np.arange(0, lumen.positions[-1], round_length(lumen.positions[-1] / 6)):
+        x = float(np.interp(mm, lumen.positions, columns))
+        sheet.box(x, _PLOT_TOP, x, _PLOT_BOTTOM, _GRID)
+        sheet.text(x, _PLOT_BOTTOM + 14, f"{mm:g}", FAINT, ha="center")
+    sheet.text(_LEFT - 24, _PLOT_TOP - 18, "Diameter (mm)", FAINT)
+    sheet.text(_LEFT + _ALONG / 2, _PLOT_BOTTOM + 36, "Distance along the track (mm)", FAINT, ha="center")
+    curves = ((least - margin, _BAND, 1), (least + margin, _BAND, 1), (lumen.equivalent_diameters, _EQUIVALENT, 1))
+    for diameters, colour, width in (*curves, (least, INK, 2)):
+        sheet.line(np.c_[columns, height(diameters)], colour, width)
     for lesion in stenosis.lesions:
-        place = (lesion.position, lesion.least_diameter)
-        axes.annotate(
-            f"{lesion.nascet_percent:.0f}%", place, (7, -7), textcoords="offset points", color=NARROWEST, fontsize=9
-        )
-    axes.set_ylim(0, 1.25 * lumen.greatest_diameters.max())
-    axes.set_xlabel("Distance along the track (mm)", fontsize=9)
-    axes.set_ylabel("Diameter (mm)", fontsize=9)
-    axes.tick_params(labelsize=8)
-    axes.grid(color="#e9ecef", linewidth=0.6)
-    axes.set_axisbelow(True)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="upper right", ncols=6, fontsize=8, edgecolor="none", framealpha=0.9)
+        x, y = columns[lumen.index_at(lesion.position)], float(height(lesion.least_diameter))
+        sheet.text(x + 10, y + 12, f"{lesion.percent:.0f}%", NARROWEST, size=15, boxed=True)

@@ -1,7 +1,7 @@
 """Curved planar reformats and cross-sections. Nothing here imports Numba, VTK or Matplotlib."""
 
 from .curved import CurvedReformat, straightened, stretched
-from .display import Letters, display_window, orientation_letters, reformat_width
+from .display import Letters, display_window, lumen_window, orientation_letters, reformat_width
 from .frames import Frames
 from .planes import cross_section, plane
 from .source import Source
@@ -15,6 +15,7 @@ __all__ = [
     "Source",
     "cross_section",
     "display_window",
+    "lumen_window",
     "orientation_letters",
     "plane",
     "reformat_width",

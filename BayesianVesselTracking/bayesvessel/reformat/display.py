@@ -45,6 +45,12 @@ def display_window(source: Source, points: Array) -> tuple[float, float]:
     return tissue - 0.55 * contrast, tissue + 1.75 * contrast
 
 
+def lumen_window(blood: float, tissue: float) -> tuple[float, float]:
+    """Wide enough that blood is mid grey, and calcium of twice its density is still short of white."""
+    contrast = abs(blood - tissue) or 1.0
+    return tissue - 0.7 * contrast, tissue + 2.2 * contrast
+
+
 def reformat_width(scan: Scan, track: Track) -> float:
     """Room for the vessel and its neighbours: about 36 mm for a carotid."""
     return float(min(max(15 * np.median(track.radii), 4 * track.radii.max(), 24 * scan.spacing.min()), 1000))

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-from pathlib import Path
-
 from ..model.artery import Artery
 from ..model.lumen import Section
 from ..model.scan import Scan
@@ -12,29 +9,27 @@ from ..model.shape import SHAPE_MEASURES, Shape
 from ..model.stenosis import Stenosis
 from ..model.track import Track
 from ..version import __version__
-from .rendering import templates_in
-
-_TEMPLATES = templates_in(Path(__file__).with_name("templates"))
+from .rendering import TEMPLATES, figure
 
 
 def vessel_page(scan: Scan, artery: Artery, shape: Shape, sections_png: bytes, reformats_png: bytes) -> str:
     """HTML with the grade, its cautions, the pictures that it is checked by, and all figures."""
     figures = shape.summary()
-    return _TEMPLATES.get_template("vessel.html").render(
+    return TEMPLATES.get_template("vessel.html").render(
         title=artery.name or "Vessel report",
         headline=artery.stenosis.headline,
         notes=[*(caution.text for caution in artery.cautions), *scan.notes],
-        sections_png=base64.b64encode(sections_png).decode(),
-        reformats_png=base64.b64encode(reformats_png).decode(),
+        sections_png=sections_png,
+        reformats_png=reformats_png,
         stenosis_rows=_stenosis_rows(scan, artery.centerline, artery.stenosis),
-        shape_rows=[(each.name, each.formula, _figure(figures[each.key], each.unit)) for each in SHAPE_MEASURES],
+        shape_rows=[(each.name, each.formula, figure(figures[each.key], each.unit)) for each in SHAPE_MEASURES],
         version=__version__,
     )
 
 
 def _stenosis_rows(scan: Scan, track: Track, stenosis: Stenosis) -> list[tuple[str, str]]:
     lumen = stenosis.lumen
-    rows = [("Area stenosis", _figure(stenosis.area_percent, "%", ".0f"))]
+    rows = [("Area stenosis", figure(stenosis.area_percent, "%", ".0f"))]
     for name, section, marker in zip(
         ("Narrowest", "Reference"), (stenosis.narrowest, stenosis.reference), stenosis.markers, strict=True
     ):
@@ -42,15 +37,16 @@ def _stenosis_rows(scan: Scan, track: Track, stenosis: Stenosis) -> list[tuple[s
             placed = "automatic" if marker is None else "set by the user"
             rows.append((f"{name} section, at {section.position:.0f} mm ({placed})", _size(section)))
     for lesion in stenosis.lesions:
-        place = f"from {lesion.start:.0f} to {lesion.stop:.0f} mm{', beyond the neck' * lesion.beyond_neck}"
-        rows.append((f"Lesion {place}", f"{lesion.least_diameter:.1f} mm, {lesion.nascet_percent:.0f}%"))
+        place = f"from {lesion.start:.0f} to {lesion.stop:.0f} mm{', ' * bool(lesion.place)}{lesion.place}"
+        rows.append((f"Lesion {place}", f"{lesion.least_diameter:.1f} mm, {lesion.percent:.0f}% {lesion.method}"))
     return [
         *rows,
-        ("Lumen volume", _figure(lumen.volume, "mm³", ".0f")),
-        ("Calcium volume, outside bone", _figure(lumen.calcium_volume, "mm³", ".0f")),
+        *(("Edited", edit) for edit in lumen.edits),
+        ("Lumen volume", figure(lumen.volume, "mm³", ".0f")),
+        ("Calcium volume, outside bone", figure(lumen.calcium_volume, "mm³", ".0f")),
         ("Track's first end", lumen.stop_reasons[0].value),
         ("Track's last end", lumen.stop_reasons[1].value),
-        ("Doubtful track", _figure(track.doubtful_mm, "mm", ".1f")),
+        ("Doubtful track", figure(track.doubtful_mm, "mm", ".1f")),
         ("Voxels", " by ".join(f"{size:.2f}" for size in scan.spacing) + " mm"),
         ("Blur (sigma) in and across slices", "{:.2f} and {:.2f} mm".format(*lumen.blur)),
     ]
@@ -58,10 +54,3 @@ def _stenosis_rows(scan: Scan, track: Track, stenosis: Stenosis) -> list[tuple[s
 
 def _size(section: Section) -> str:
     return f"{section.least_diameter:.1f} by {section.greatest_diameter:.1f} mm, {section.area:.1f} mm²"
-
-
-def _figure(value: float | None, unit: str, style: str = ".3g") -> str:
-    if value is None:
-        return "not measured"
-    number = f"{value:.0f}" if abs(value) >= 100 and style == ".3g" else format(value, style)
-    return number + {"ratio": "", "count": "", "%": "%"}.get(unit, f" {unit}")

@@ -164,15 +164,23 @@ def test_an_earlier_result_is_noticed_before_the_scan_is_read_and_survives_a_fai
     assert bv.load_result("out/result.npz").name == "first"
 
 
-def test_the_demo_finds_the_phantom_s_artery_and_stenosis(run):
+def test_the_demo_needs_no_click_and_the_arteries_command_gives_the_same(run, tmp_path):
     code, output, _ = run("demo --out demo")
     assert code == 0
-    truth, result = bv.neck_phantom(), bv.load_result("demo/result.npz")
-    assert max(distance(result.track, point) for point in truth.truth.points[4:-10]) < 1
-    assert result.stenosis.nascet_percent == pytest.approx(truth.nascet_percent, abs=5)
-    assert result.stenosis.headline in output
-    assert result.geometry.matches(bv.read_scan("demo/phantom.nrrd"))
+    found, worst = bv.load_arteries("demo"), "left internal carotid"
+    assert len(found) >= 16 and found.worst_first()[0].name == worst
+    assert found[worst].stenosis.nascet_percent == pytest.approx(75, abs=6)
+    assert output.startswith("Left internal carotid: severe stenosis in the bulb")
+    assert output.splitlines()[0] in (tmp_path / "demo" / "report.html").read_text(encoding="utf-8")
     assert run(output.rpartition("saved scan: bayesvessel ")[2])[0] == 0
+    assert bv.load_result("FOLDER/result.npz").name == worst
+
+    code, again, _ = run("arteries demo/phantom.nrrd --out all --window 300,1000")
+    assert (code, again.splitlines()[0]) == (0, output.splitlines()[0])
+    for line, cause in (("--window 300", "level and a width"), ("--dicom", "is not DICOM")):
+        code, _, messages = run(f"arteries demo/phantom.nrrd --out other {line}")
+        assert (code, cause in messages) == (2, True)
+    assert "of all arteries" in run("track neck.nrrd --seed CLICK --out all --overwrite")[2]
 
 
 def test_settings_are_listed_with_their_ranges(run):

@@ -9,9 +9,9 @@ from PIL import Image
 
 import bayesvessel as bv
 from bayesvessel.cohort import cases, work
-from bayesvessel.cohort.cells import as_text, from_text
 from bayesvessel.cohort.fingerprint import fingerprint
 from bayesvessel.cohort.manifest import images_in
+from bayesvessel.io.tables import as_text, from_text
 from studies import table_of, write_study
 
 run = partial(bv.run_cohort, workers=0, brief=True)

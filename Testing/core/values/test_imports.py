@@ -14,7 +14,7 @@ LAYERS = (  # each may import its own and those below it
     ("__main__", "__init__", "embedding"),
     ("cli",),
     ("cohort",),
-    ("outputs", "edits", "presets"),
+    ("outputs", "patient_outputs", "edits", "presets"),
     ("pipeline", "phantom"),
     ("io", "pictures", "report"),
     ("measures",),
