@@ -1,4 +1,4 @@
-"""Writing a vessel's files."""
+"""Writing the files of one vessel, or of all arteries of a scan."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from pathlib import Path
 import slicer
 
 from bayesvessel import InputError
-from bayesvessel.embedding import DICOM_FILES, VESSEL_FILES, output_folder
+from bayesvessel.embedding import DICOM_FILES, VESSEL_FILES, arteries_files, output_folder
 
 from .engine import Engine, Part
+from .findings import Findings
 from .jobs import operation
 from .nodes.scene import Node
 from .nodes.vessel import Vessel
 from .nodes.volumes import file_of
-from .tracing import Tracing
 from .worker import packages, tasks
 from .worker.client import Steps
 
@@ -25,9 +25,26 @@ Folder = str | os.PathLike[str]
 
 
 class Exports(Part):
-    def __init__(self, engine: Engine, tracing: Tracing) -> None:
+    def __init__(self, engine: Engine, findings: Findings) -> None:
         super().__init__(engine)
-        self.tracing = tracing
+        self.findings, self.tracing = findings, findings.tracing
+
+    @operation("Exporting")
+    def export_arteries(
+        self,
+        volume: Node,
+        folder: Folder,
+        dicom: bool = False,
+        overwrite: bool = False,
+        source_files: Iterable[Folder] | None = None,
+    ) -> Steps[None]:
+        """Write the files of `bayesvessel arteries`, the patient report among them, for the scan's list as it is."""
+        packages.require((*packages.FOR_KERNELS, *packages.FOR_PICTURES, *packages.FOR_PACS * dicom))
+        files = _dicom_files(volume, source_files) if dicom else ()
+        with output_folder(folder, overwrite, arteries_files(dicom), [file_of(volume)]) as staging:
+            arteries = yield from self.findings.arteries_of.steps(volume)
+            shared = replace((yield from self.scans.share(volume)), dicom_files=files)
+            yield from self.worker.call(tasks.export_arteries, shared, arteries, staging.absolute(), dicom)
 
     @operation("Exporting")
     def export(self, vessel: Vessel, folder: Folder, overwrite: bool = False) -> Steps[None]:
@@ -47,9 +64,12 @@ class Exports(Part):
         with output_folder(folder, overwrite, DICOM_FILES) as staging:
             artery = yield from self.tracing.current(vessel)
             shared = yield from self.scans.share(vessel.volume)
-            files = _database_files(vessel.volume) if source_files is None else source_files
-            shared = replace(shared, dicom_files=tuple(Path(file).absolute() for file in files))
+            shared = replace(shared, dicom_files=_dicom_files(vessel.volume, source_files))
             yield from self.worker.call(tasks.export_dicom, shared, artery, staging.absolute())
+
+
+def _dicom_files(volume: Node, given: Iterable[Folder] | None) -> tuple[Path, ...]:
+    return tuple(Path(file).absolute() for file in (_database_files(volume) if given is None else given))
 
 
 def _database_files(volume: Node) -> list[str]:

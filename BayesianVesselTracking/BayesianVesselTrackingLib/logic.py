@@ -35,7 +35,7 @@ class Logic:
         self._findings = findings = Findings(engine, tracing)
         self._forests = forests = Forests(engine)
         self.cohorts = cohorts = Cohorts(engine, findings, forests)
-        exports = Exports(engine, tracing)
+        exports = Exports(engine, findings)
 
         self.scene, self.worker, self.jobs = scene, engine.worker, engine.jobs
         self.scans, self.review, self.changed = engine.scans, engine.review, engine.changed
@@ -57,6 +57,7 @@ class Logic:
         self.probability_map, self.vessel_of = tracing.probability_map, tracing.vessel_of
         self.infer_forest, self.forest_path = forests.infer_forest, forests.forest_path
         self.export, self.export_dicom, self.export_forest = exports.export, exports.export_dicom, forests.export_forest
+        self.export_arteries = exports.export_arteries
         self.open_case, self.save_correction = cohorts.open_case, cohorts.save_correction
 
     @property

@@ -11,6 +11,7 @@ from .io.forest_files import forest_polydata as forest_polydata
 from .io.output_names import DICOM_FILES as DICOM_FILES
 from .io.output_names import FOREST_FILES as FOREST_FILES
 from .io.output_names import VESSEL_FILES as VESSEL_FILES
+from .io.output_names import arteries_files as arteries_files
 from .io.polylines import polylines as polylines
 from .io.read.text_headers import recorded_in as recorded_in
 from .io.result import Geometry as Geometry
@@ -33,6 +34,7 @@ from .model.stenosis import AUTOMATIC as AUTOMATIC
 from .model.stenosis import MarkerPositions as MarkerPositions
 from .model.track import POINT_SPACING_MM as POINT_SPACING_MM
 from .outputs import write_outputs as write_outputs
+from .patient_outputs import write_arteries as write_arteries
 from .pipeline import warm_up as warm_up
 from .presets import FOREST_PRESETS as FOREST_PRESETS
 from .presets import TRACK_PRESETS as TRACK_PRESETS

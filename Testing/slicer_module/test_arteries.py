@@ -245,3 +245,19 @@ def test_a_scene_that_is_loaded_fills_the_list_and_opens_the_worst(app, records,
     app.settle()
     assert rows(panel) == before and panel.logic.review.subject.name == RIGHT and panel.logic.lesion_marks.node
     assert not any(vessel.curve.GetDisplayVisibility() for vessel in panel.logic.vessels)
+
+
+def test_the_patient_report_holds_the_list_as_corrected(app, records, tmp_path):
+    panel = app.widget.panel
+    panel.logic.reject(records["basilar"])
+    records[LEFT].move_markers(reference_mm=60)
+    app.chosen_path = tmp_path
+    panel.export.report.click()
+    app.settle()
+    saved = bv.load_arteries(tmp_path / "arteries")
+    assert saved.rejected == ("basilar",) and set(saved) == set(records) - {"basilar"}
+    assert saved[LEFT].stenosis.summary() == records[LEFT].stenosis.summary() and saved[RIGHT].track is None
+    assert f"{records[LEFT].stenosis.percent:.0f}%" in (tmp_path / "arteries" / "report.html").read_text("utf-8")
+    records[COMMON].name = LEFT
+    with pytest.raises(bv.InputError, match="Two vessels are named"):
+        panel.logic.export_arteries(records[LEFT].volume, tmp_path / "again")

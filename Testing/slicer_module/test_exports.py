@@ -70,3 +70,11 @@ def test_dicom_is_refused_without_its_series_or_away_from_it(logic, database, vo
         with pytest.raises(InputError, match=cause):
             logic.export_dicom(vessel, tmp_path / "out")
         assert not (tmp_path / "out").exists()
+
+
+def test_the_patients_dicom_objects_join_the_study(logic, database, vessel, tmp_path):
+    logic.export_arteries(vessel.volume, tmp_path / "out", dicom=True)
+    source = pydicom.dcmread(next(iter(database.values())))
+    written = [pydicom.dcmread(file) for file in (tmp_path / "out").rglob("*.dcm")]
+    assert {"SR", "SEG"} <= {each.Modality for each in written}
+    assert {each.StudyInstanceUID for each in written} == {source.StudyInstanceUID}

@@ -130,3 +130,21 @@ def test_a_scans_origin_reaches_the_worker_also_after_a_reload(logic, new_logic,
     check(logic)
     reloaded(logic, again := new_logic(), tmp_path)
     check(again)
+
+
+def test_a_vessel_of_format_1_is_listed_and_takes_every_correction(app):
+    assert app.scene.ReadFromMRB(str(Path(__file__).parent / "scene-format-1.mrb"))
+    app.settle()
+    logic, (vessel,) = app.widget.logic, app.widget.panel.arteries.records
+    stored, section = vessel.stenosis.summary(), vessel.stenosis.lumen.section(8)
+    assert logic.review.subject is vessel
+    logic.move_caliper(vessel, 8, section.centre + (section.caliper - section.centre) / 2)
+    assert vessel.stenosis.lumen.section(8).least_diameter == pytest.approx(section.least_diameter / 2, abs=0.01)
+    logic.rename(vessel, "left vertebral")
+    logic.trim(vessel, 5)
+    logic.extend(vessel, 0)
+    logic.reject(vessel)
+    while vessel.earlier:
+        logic.undo(vessel)
+    assert (vessel.name, vessel.rejected, vessel.stenosis.summary()) == ("Sample", False, stored)
+    assert vessel.segmentation.GetSegmentation().GetNumberOfSegments() == 2  # it may have been painted, so it is kept

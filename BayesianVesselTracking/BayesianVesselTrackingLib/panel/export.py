@@ -1,4 +1,4 @@
-"""Writing the vessel under review to files."""
+"""Writing the list of arteries, or the vessel under review, to files."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from typing import Any
 
 import qt
 import slicer
+
+from bayesvessel import InputError
 
 from ..jobs import BoundOperation
 from . import widgets
@@ -27,8 +29,19 @@ def ask_for_new_folder(name: str) -> Path | None:
 
 
 class ExportBox(Box):
-    def __init__(self, layout: Widget, actions: Actions) -> None:
+    def __init__(self, layout: Widget, actions: Actions, volume: Widget) -> None:
         super().__init__(widgets.page(layout, "Export"), actions)
+        self._volume = volume
+        self.report = actions.button(
+            "Patient report…",
+            "The HTML report of all listed arteries, with tables and a label map. They do not name the patient.",
+            lambda: self._export_all(False),
+        )
+        self.objects = actions.button(
+            "With DICOM…",
+            "The same, and a structured report, a segmentation and key images for the study. Those name the patient.",
+            lambda: self._export_all(True),
+        )
         self.files = actions.button(
             "Report and files…",
             "The HTML report, pictures, curve, tables, label maps and surface. They do not name the patient.",
@@ -39,10 +52,22 @@ class ExportBox(Box):
             "CPRs and cross-sections as new series of the scan's study. They name the patient.",
             lambda: self._export(self.logic.export_dicom, " DICOM"),
         )
-        self.form.addRow(widgets.row(self.files, self.dicom))
+        self.form.addRow("All arteries", widgets.row(self.report, self.objects))
+        self.form.addRow("This vessel", widgets.row(self.files, self.dicom))
 
     def refresh(self) -> None:
-        self.box.enabled = self.vessel is not None and not self.logic.busy
+        self.box.enabled = self._volume.currentNode() is not None and not self.logic.busy
+        self.files.enabled = self.dicom.enabled = self.vessel is not None
+
+    def _export_all(self, dicom: bool) -> None:
+        volume = self._volume.currentNode()
+        if not self.logic.listed(volume):
+            raise InputError("Find or trace the scan's arteries first.")
+        if folder := ask_for_new_folder("arteries"):  # a volume's name may hold the patient's
+            self.actions.run(
+                lambda: self.logic.export_arteries.start(volume, folder, dicom),
+                lambda _: self.actions.tell(f"Exported to {folder}"),
+            )
 
     def _export(self, operation: BoundOperation[..., Any], suffix: str) -> None:
         if folder := ask_for_new_folder(self.chosen_vessel().name + suffix):

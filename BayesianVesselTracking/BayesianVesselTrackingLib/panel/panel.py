@@ -35,7 +35,7 @@ class Panel:
         self.stenosis = StenosisBox(self.tabs, self.actions)
         self.correct = CorrectBox(self.tabs, self.actions)
         self.vessel = VesselBox(self.tabs, self.actions, self.trace.volume)
-        self.export = ExportBox(self.tabs, self.actions)
+        self.export = ExportBox(self.tabs, self.actions, self.trace.volume)
         self.research, form = widgets.group(layout, "Research")
         form.addRow(research := qt.QVBoxLayout())
         self.shape = ShapeBox(research, self.actions)

@@ -26,6 +26,7 @@ LEAST_VERSIONS = {
     "scipy": "1.13",
     "matplotlib": "3.9",
     "pydicom": "3.0",
+    "highdicom": "0.28",
     "nibabel": "5.2",
     "jinja2": "3.1",
     "imagecodecs": "2024.9",
@@ -37,6 +38,7 @@ REQUIREMENTS = tuple(
 )
 FOR_KERNELS, FOR_PICTURES = ("numba",), ("matplotlib", "jinja2")
 FOR_DICOM, FOR_READING = ("pydicom", "imagecodecs"), ("pydicom", "imagecodecs", "nibabel", "tifffile")
+FOR_PACS = (*FOR_DICOM, "highdicom")
 CHECKED = "checked"  # a file in a download that is whole and loads
 RELEASE_WITHIN_S = 15.0
 

@@ -121,6 +121,12 @@ def export(shared: SharedScan, artery: Artery, folder: Path) -> None:
     embedding.write_outputs(shared.open(), artery, folder, progress=report)
 
 
+def export_arteries(shared: SharedScan, arteries: bv.Arteries, folder: Path, dicom: bool) -> None:
+    report(0.0, "Measuring plaque and forks")
+    scan = shared.open()
+    embedding.write_arteries(scan, bv.work_up(scan, arteries), folder, dicom=dicom, progress=report)
+
+
 def export_dicom(shared: SharedScan, artery: Artery, folder: Path) -> None:
     bv.export_dicom(shared.open(), artery.centerline, folder, artery.name, progress=report)
 
