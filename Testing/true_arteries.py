@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from scipy import ndimage
 
 import bayesvessel as bv
 from bayesvessel.lumen.calcium import find_calcium
@@ -46,3 +47,25 @@ def unfilled(arteries, name):
     from bayesvessel.measures import grading
 
     return arteries.with_artery(replace(arteries[name], track=None, stenosis=grading.unfilled(name)))
+
+
+def plaque_case(radius, ulcer_mm=0.0, outside=-90.0, seed=0):
+    """An upright artery whose lumen is pushed aside and narrowed to this radius within a wall of 4 mm radius."""
+    heights = np.arange(-30, 30.01, 0.5)
+    lost = (3.2 - radius) * np.cos(np.clip((abs(heights) - 2) / 7, 0, 1) * np.pi / 2) ** 2
+    track = bv.Track(np.c_[-0.9 * lost, 0 * lost, heights], 3.2 - lost, np.ones(len(lost)))
+    z, y, x = np.meshgrid(*(np.arange(-half, half, 0.2) for half in (32, 10, 10)), indexing="ij", sparse=True)
+    gone = np.interp(z, heights, lost)
+    values = np.where(np.hypot(x, y) + 0 * z < 4, 50.0, outside)
+    calcium = np.hypot(np.hypot((x - 2.2) / 1.3, y / 1.9), z / 3.5) < 1
+    values[np.hypot(x + 0.9 * gone, y) < 3.2 - gone] = 400
+    if ulcer_mm:
+        values[(np.hypot(y, z) < 1.1) & (x > -2) & (x < radius - 0.9 * lost.max() + ulcer_mm)] = 400
+    else:
+        values[calcium] = 1100
+    values = ndimage.gaussian_filter(values, 2)[::2, ::2, ::2]
+    matrix = np.diag([0.4, 0.4, 0.4, 1])
+    matrix[:3, 3] = -10, -10, -32
+    scan = bv.Scan(values + np.random.default_rng(seed).normal(0, 12, values.shape), matrix, "CT")
+    truth = {"thickness": 4 + 0.9 * lost.max() - radius, "calcium": calcium.sum() * 0.2**3}
+    return scan, true_artery("tube", track, scan), truth

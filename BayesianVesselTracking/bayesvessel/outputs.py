@@ -70,7 +70,7 @@ def write_outputs(
 
         export_dicom(scan, track, folder / "dicom", artery.name, progress=part(progress, 0.0, 0.5))
     done = 0.5 * dicom
-    # Sampling and compressing release the GIL, which importing Matplotlib and drawing with it do not.
+    # Sampling and compressing release the GIL, which drawing does not.
     with ThreadPoolExecutor(1) as helper:
         volumes = [
             helper.submit(_write_reformats, scan, track, folder),
@@ -132,16 +132,15 @@ def _write_reformats(scan: Scan, track: Track, folder: Path) -> None:
 def _write_review_pictures(scan: Scan, artery: Artery, folder: Path) -> None:
     from .pictures.cpr import write_cpr_picture
     from .pictures.overview import write_overview_picture
+    from .pictures.stenosis import write_stenosis_picture
 
+    write_stenosis_picture(scan, artery.stenosis, folder / "stenosis.png")
     write_overview_picture(scan, artery.centerline, folder / "overview.png", artery.name)
     write_cpr_picture(scan, artery.centerline, folder / "cpr.png", artery.name, _marks(artery.stenosis))
 
 
 def _write_pictures(scan: Scan, artery: Artery, folder: Path) -> None:
-    from .pictures.stenosis import write_stenosis_picture
-
     _write_review_pictures(scan, artery, folder)
-    write_stenosis_picture(scan, artery.stenosis, folder / "stenosis.png")
     sections, reformats = ((folder / name).read_bytes() for name in ("stenosis.png", "cpr.png"))
     _write_page(scan, artery, folder / "report.html", sections, reformats)
 

@@ -23,11 +23,14 @@ def batch(
     manifest: Annotated[
         Path,
         typer.Argument(
-            metavar="MANIFEST", help="A CSV file with columns scan, name, r, a, s; or a folder of images, for forests."
+            metavar="MANIFEST", help="A CSV file with a column scan, and name, r, a, s for seeds; or a folder of scans."
         ),
     ],
     out: Out,
     forest: Annotated[bool, typer.Option("--forest", help="Find each row's forest. It needs no seeds.")] = False,
+    arteries: Annotated[
+        bool, typer.Option("--arteries", help="For a folder: find all arteries of each scan, and not its forest.")
+    ] = False,
     brief: Annotated[
         bool, typer.Option("--brief", help="Write only the result file and the review pictures of each vessel.")
     ] = False,
@@ -53,7 +56,7 @@ def batch(
     from ..forest.settings import ForestSettings
     from ..tracking.settings import TrackSettings
 
-    kind = ForestSettings if forest or manifest.expanduser().is_dir() else TrackSettings
+    kind = ForestSettings if forest or (manifest.expanduser().is_dir() and not arteries) else TrackSettings
     settings = changed(kind.preset(preset), changes or [])
     with progress_bar() as progress:
         run = run_cohort(
@@ -61,6 +64,7 @@ def batch(
             out,
             settings,
             forest=forest,
+            arteries=arteries,
             brief=brief,
             workers=workers,
             scheduler=scheduler,
@@ -89,12 +93,13 @@ def _in_lines() -> Progress:
 
 
 def _say_summary(run: CohortRun, out: Path) -> None:
+    from ..cohort.doubt import needs_check
     from ..cohort.layout import KEY
 
     total, failed = len(run.rows), len(run.failed)
     counts = {
         "failed": failed,
-        "doubtful": sum(bool(row["doubts"]) for row in run.rows),
+        "to check": sum(map(needs_check, run.rows)),
         "corrected": sum(bool(row.get("corrected")) for row in run.rows),
         "up to date already": run.reused,
     }

@@ -16,6 +16,7 @@ from .fingerprint import fingerprint
 
 TRACK, FOREST = "track", "forest"
 OK, FAILED, WAITING = "ok", "failed", "waiting"
+ALL_ARTERIES = "all arteries"  # the name of a row without a seed
 Row = dict[str, Any]
 
 
@@ -33,6 +34,11 @@ class Case:
     route: dict[str, Any] = field(default_factory=dict)  # the points for `track`, as lists
     space: str = ""  # where the scan's file states none
     modality: str = ""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it stands for all arteries of its scan."""
+        return self.name == ALL_ARTERIES and not self.route
 
 
 @dataclass(frozen=True)
@@ -86,6 +92,10 @@ def digest(value: object) -> str:
 def identity_of(key: str) -> str:
     """The digest at its end, which is the same in every format."""
     return key.rpartition("_")[2]
+
+
+def picture_name(artery: str) -> str:
+    return f"{folder_name((artery,), artery)}.png"
 
 
 def folder_name(words: tuple[str, ...], identity: object) -> str:

@@ -6,7 +6,8 @@ import statistics
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from ..model.caution import SLIGHT, combined_weight
+from ..model.artery import NAMES
+from ..model.caution import MODERATE, SLIGHT, combined_weight
 from .cases import OK, Row
 
 if TYPE_CHECKING:
@@ -20,9 +21,14 @@ _FEWEST_TO_COMPARE = 8
 
 def of_vessel(artery: Artery) -> Row:
     """Its cautions. The track's mean confidence only orders the vessels that have the same ones."""
-    tie_break = SLIGHT * (1 - float(artery.centerline.confidence.mean()))
-    doubt = combined_weight([tie_break, *(caution.weight for caution in artery.cautions)])
+    tie_break = SLIGHT * (1 - float(artery.track.confidence.mean())) if artery.track else 0.0
+    # Many slight cautions, as each real scan has, must not outweigh one that may change the answer.
+    doubt = combined_weight([tie_break, *(caution.weight / 2**rank for rank, caution in enumerate(artery.cautions))])
     return {"doubt": round(doubt, 3), "doubts": " ".join(caution.text for caution in artery.cautions)}
+
+
+def needs_check(row: Row) -> bool:
+    return bool(row["doubts"]) and row["doubt"] >= MODERATE
 
 
 def of_forest(forest: Forest) -> Row:
@@ -37,14 +43,15 @@ def of_forest(forest: Forest) -> Row:
 
 def mark_unusual_lengths(rows: list[Row]) -> None:
     """A track can be sure of itself and still stop early. Only the others of its name show that, or else all others."""
-    done = [row for row in rows if row["status"] == OK]
+    done = [row for row in rows if row["status"] == OK and row["length_mm"] is not None]
     lengths = defaultdict(list)
     for row in done:
         lengths[row["name"]].append(row["length_mm"])
-        lengths[None].append(row["length_mm"])
+        if row["name"] not in NAMES:  # each named artery has a length of its own
+            lengths[None].append(row["length_mm"])
     medians = {name: statistics.median(each) for name, each in lengths.items() if len(each) >= _FEWEST_TO_COMPARE}
     for row in done:
-        usual = medians.get(row["name"], medians.get(None))
+        usual = medians.get(row["name"], None if row["name"] in NAMES else medians.get(None))
         if (
             usual
             and not row.get("corrected")

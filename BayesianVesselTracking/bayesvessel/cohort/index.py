@@ -30,6 +30,7 @@ class Entry:
     space: str = ""
     modality: str = ""
     route: str = ""  # a digest of its points
+    is_whole: bool = False  # it holds all arteries of its scan; `name` is then the one that most needs a look
 
     @property
     def label(self) -> str:
@@ -46,10 +47,14 @@ class Index:
 
 
 def write_index(path: Path, recipe: Recipe, ranked: list[tuple[Case, Row]]) -> None:
+    firsts: dict[str, tuple[Case, Row]] = {}
+    for case, row in ranked:
+        firsts.setdefault(case.key, (case, row))
     entries = [
         {"key": case.key, "remark": row["error"] or row["doubts"] or "", "route": route_digest(case)}
         | {name: row[name] for name in ("row", "case", "name", "status")}
-        for case, row in ranked
+        | {"is_whole": case.is_whole}
+        for case, row in firsts.values()
     ]
     index = {"format_version": layout.FORMAT_VERSION, "version": recipe.version, "kind": recipe.kind}
     path.write_text(json.dumps(index | {"entries": entries}), encoding="utf-8")

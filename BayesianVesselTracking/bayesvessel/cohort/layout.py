@@ -9,6 +9,7 @@ from ..io.output_names import COHORT_INDEX
 from .cases import Row
 
 TABLE, PAGE, KEY, INDEX = "results.csv", "review.html", "private-key.csv", COHORT_INDEX
+SEGMENTS = "segments.csv"
 CASES, OUTDATED, CORRECTIONS = "cases", "outdated", "corrections"
 FORMER_CORRECTIONS = "earlier"  # within those
 LOCK = f"{CASES}/.lock"

@@ -18,8 +18,9 @@ from ..io.read.points import DIRECTIONS, MARKUPS_SUFFIXES, points_from
 from ..io.read.scans import IMAGE_SUFFIXES, ITK_SUFFIXES, MODALITIES, NIFTI_SUFFIXES, SPACES, one_of
 from ..io.read.spreadsheet import Line, Sheet, decimal_marks, parse_number, read_sheet
 from ..model.arrays import as_point
-from .cases import FOREST, TRACK, Case, folder_name
+from .cases import ALL_ARTERIES, FOREST, TRACK, Case, folder_name
 from .inputs import located
+from .layout import INDEX
 
 MOST_CASES = 50_000
 MOST_LETTERS = 200  # of a name
@@ -74,14 +75,22 @@ def read_manifest(path: Path, kind: str = TRACK) -> Manifest:
     return Manifest(base, list(cases.values()), notes)
 
 
-def images_in(folder: Path) -> Manifest:
-    """A forest case for each image or volume file directly in the folder."""
+def images_in(folder: Path, kind: str = FOREST) -> Manifest:
+    """A case for each image or volume file in the folder. For arteries, each zip and subfolder is a scan too."""
     with reading(folder):
-        files = sorted(path.name for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
-    names = [name for name in files if name.lower().endswith(_SCAN_SUFFIXES)]
-    _check_count(len(names), folder, "holds no image or volume file. DICOM and subfolders need a manifest")
-    cases = [Case(row, _key(FOREST, name, "", "", ""), name) for row, name in enumerate(names, 1)]
-    others = [name for name in files if not name.lower().endswith(_SCAN_SUFFIXES)]
+        listed = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    files = [path.name for path in listed if path.is_file()]
+    if kind == TRACK:
+        volumes = (*(each for each in _SCAN_SUFFIXES if each not in IMAGE_SUFFIXES), ".zip")
+        folders = [path.name for path in listed if path.is_dir() and not (path / INDEX).exists()]  # not our results
+        names = sorted([*folders, *(name for name in files if name.lower().endswith(volumes))])
+        _check_count(len(names), folder, "holds no volume file, zip or subfolder. For one scan, use `arteries`")
+    else:
+        names = [name for name in files if name.lower().endswith(_SCAN_SUFFIXES)]
+        _check_count(len(names), folder, "holds no image or volume file. DICOM and subfolders need a manifest")
+    title = ALL_ARTERIES if kind == TRACK else ""
+    cases = [Case(row, _key(kind, name, "", "", title), name, title) for row, name in enumerate(names, 1)]
+    others = sorted(set(files) - set(names))
     note = f"Files taken: {_by_kind(names)}." + f" Left out, as no image or volume: {_by_kind(others)}." * bool(others)
     return Manifest(folder.absolute(), cases, (note,))
 
@@ -108,10 +117,8 @@ def _check_seed_columns(sheet: Sheet, path: Path) -> None:
             f"{path} has columns x, y and z, which may be RAS or LPS. Name them r, a and s if they are RAS, as "
             "Slicer shows points. If they are LPS, as in DICOM and ITK, change the signs of x and y too."
         )
-    raise InputError(
-        f"{path} has no column {', '.join(lacking)}. Each vessel needs a seed: in columns r, a and s, or as a point "
-        "or a markups file in a column 'seed'. Forests (--forest) need none."
-    )
+    if len(lacking) < 3:
+        raise InputError(f"{path} has no column {', '.join(lacking)}. A seed needs all of r, a and s.")
 
 
 def _case(line: Line, kind: str, base: Path, marks: set[str]) -> Case:
@@ -125,8 +132,10 @@ def _case(line: Line, kind: str, base: Path, marks: set[str]) -> Case:
         raise InputError(f"its name or case is longer than the limit of {MOST_LETTERS} letters.")
     given = {column: text.strip('"') for column, text in cells.items() if text.lower() not in _NOTHING}
     series = re.sub(r"^(\d+)[.,]0+$", r"\1", given.get("series", ""))  # a column with gaps is saved as decimals
-    name = name or ("vessel" if kind == TRACK else "")
     route = _route(given, base, marks) if kind == TRACK else {}
+    if kind == TRACK and not route and name.lower() not in (*_NOTHING, "all", ALL_ARTERIES):
+        raise InputError("it has no seed, but names a vessel. Give a seed, or leave the name out for all arteries.")
+    name = name if kind != TRACK else (name or "vessel") if route else ALL_ARTERIES
     space = one_of(SPACES, given.get("space"), "space")
     modality = one_of(MODALITIES, _MODALITY_OF.get(word := given.get("modality", "").upper(), word), "modality")
     key = _key(kind, scan, series, case, name)
@@ -155,7 +164,7 @@ def _route(given: dict[str, str], base: Path, marks: set[str]) -> dict[str, Any]
             with _in_column(axis):
                 numbers.append(parse_number(given.get(axis, ""), marks))
         route["seed"] = as_point(numbers, "The seed").tolist()
-    elif "seed" not in given:
+    elif "seed" not in given and given.keys() & {"via", "end", "direction"}:
         raise InputError("it has no seed.")
     for column in sorted(given.keys() & {"seed", "via", "end", "direction"}):
         with _in_column(column):

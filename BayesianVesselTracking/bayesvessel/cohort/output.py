@@ -12,12 +12,14 @@ from filelock import FileLock, Timeout
 from ..errors import InputError
 from ..io.safe_output import output_folder
 from ..io.staging import sweep
+from ..io.tables import write_rows
 from . import layout
 from .cases import Case, Outcome, Recipe, Row, identity_of
+from .decisions import cells_of, read_decisions, row_id
 from .index import way_to_source, write_index
 from .page import write_page
 from .private_key import write_key
-from .table import review_rank, rows_of, write_table
+from .table import review_rank, rows_of, segments_of
 
 LOCK_SECONDS = 3  # a run that was just killed takes a moment to let go
 
@@ -51,13 +53,17 @@ def stray_corrections(out: Path, cases: list[Case]) -> list[str]:
 
 def publish(recipe: Recipe, cases: list[Case], outcomes: Mapping[str, Outcome]) -> list[Row]:
     """The table, the page, the key and the index. One that the user has edited is kept beside them."""
-    rows = rows_of(recipe.kind, cases, outcomes)
+    pairs, decisions = rows_of(recipe.kind, cases, outcomes), read_decisions(recipe.out)
+    for case, row in pairs:
+        row |= cells_of(decisions.get(row_id(case, row)), row)
     hidden = () if recipe.show_paths else ("scan", "series")
-    shared = [{column: value for column, value in row.items() if column not in hidden} for row in rows]
-    ranked = sorted(zip(cases, shared, strict=True), key=lambda pair: review_rank(pair[1]))
+    shared = [(case, {column: value for column, value in row.items() if column not in hidden}) for case, row in pairs]
+    ranked = sorted(shared, key=lambda pair: review_rank(pair[1]))
     with output_folder(recipe.out, overwrite=True, inputs=[recipe.base / recipe.manifest]) as staging:
-        write_table(shared, staging / layout.TABLE)
-        write_page(recipe.kind, ranked, staging / layout.PAGE, with_reports=not recipe.brief)
+        write_rows([row for _, row in shared], staging / layout.TABLE)
+        if segments := segments_of(cases, outcomes):
+            write_rows(segments, staging / layout.SEGMENTS)
+        write_page(recipe.kind, ranked, decisions, staging / layout.PAGE, with_reports=not recipe.brief)
         write_key(staging / layout.KEY, way_to_source(recipe), cases, outcomes)
         write_index(staging / layout.INDEX, recipe, ranked)
-    return rows
+    return [row for _, row in pairs]

@@ -17,6 +17,7 @@ from ..progress import Progress, no_progress
 from ..tracking.settings import TrackSettings
 from . import capacity, earlier, executors, layout, output
 from .cases import FAILED, FOREST, TRACK, Outcome, Recipe, Row, Task
+from .decisions import read_decisions
 from .manifest import Manifest, images_in, read_manifest
 from .plan import plan
 
@@ -43,6 +44,7 @@ def run_cohort(
     settings: TrackSettings | ForestSettings | str | None = None,
     *,
     forest: bool = False,
+    arteries: bool = False,
     brief: bool = False,
     workers: int | None = None,
     scheduler: Any = None,
@@ -54,6 +56,7 @@ def run_cohort(
 ) -> CohortRun:
     """Track each row of a manifest, or infer the forest of each image in a folder. A second call resumes.
 
+    A row without a seed gives a row for each named artery. With `arteries`, so does each scan of a folder.
     `settings` may be a preset's name. `brief` writes only each vessel's result file and review pictures.
     `workers` is the number of processes, by default as many as cores and memory allow; 0 runs in this one, unprotected.
     `scheduler` is a Dask address, cluster or client to use instead.
@@ -64,10 +67,12 @@ def run_cohort(
     A faulty manifest raises `InputError` before any work. A faulty scan fails its own rows and raises nothing.
     """
     path, folder = Path(source).expanduser(), Path(out).expanduser().resolve()
-    kind = FOREST if forest or path.is_dir() else TRACK
+    if forest and arteries:
+        raise InputError("Ask for forests or for arteries, not both.")
+    kind = FOREST if forest or (path.is_dir() and not arteries) else TRACK
     _check_options(workers, scheduler, timeout_minutes, brief and kind == FOREST)
     chosen = _settings_for(kind, settings)
-    manifest = images_in(path) if path.is_dir() else read_manifest(path, kind)
+    manifest = images_in(path, kind) if path.is_dir() else read_manifest(path, kind)
     recipe = Recipe(
         kind, chosen, manifest.base, folder, brief, 60 * timeout_minutes, "" if path.is_dir() else path.name, show_paths
     )
@@ -78,6 +83,7 @@ def run_cohort(
         client = None if scheduler is None else executors.dask_client(scheduler, stack)
         stack.enter_context(output.claimed(folder))
         earlier.require_same_cohort(recipe, manifest.cases, overwrite)
+        read_decisions(folder)  # a damaged file is refused before the work
         earlier.take_up(folder, manifest.cases)
         if stray := output.stray_corrections(folder, manifest.cases):
             report(f"These corrections belong to no row, and are not used: {', '.join(stray)}.")
@@ -87,7 +93,7 @@ def run_cohort(
         if todo.tasks:
             _follow(stack.enter_context(closing(_start(todo.tasks, workers, client))), tally, progress)
         rows = tally.publish()
-    reused = sum(not outcome.error for outcome in todo.known)
+    reused = sum(len(outcome.values.get("arteries", [outcome])) for outcome in todo.known if not outcome.error)
     return CohortRun(rows, reused, folder / layout.TABLE, folder / layout.PAGE)
 
 

@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
+from ..io.arteries_file import load_arteries
 from ..io.read.scans import read_scan
 from ..io.result import Geometry, Result, load_result
+from ..model.artery import Arteries, Artery
 from ..model.scan import Scan
 from ..model.stenosis import AUTOMATIC, MarkerPositions, Stenosis
 from ..model.track import Track
+from ..pipeline import measure_artery
 from ..progress import Progress, no_progress
 from . import corrections, layout
 from .cases import OK, TRACK, identity_of
@@ -68,9 +71,29 @@ class Cohort:
 
     def result(self, entry: Entry) -> Result | None:
         """The correction if there is one, else the run's result. A row that failed or still waits has none."""
+        if entry.is_whole:
+            artery = (self.arteries(entry) or {}).get(entry.name)
+            if artery is None or artery.track is None:
+                return None
+            return Result(artery.track, artery.name, None, artery.stenosis.markers, artery.stenosis)
         if self.is_corrected(entry):
             return load_result(self._correction(entry))
         return load_result(layout.case_folder(self.folder, entry.key) / "result.npz") if entry.status == OK else None
+
+    def arteries(self, entry: Entry) -> Arteries | None:
+        """As `result`, for a row without a seed."""
+        if not (entry.is_whole and (self.is_corrected(entry) or entry.status == OK)):
+            return None
+        return load_arteries(
+            self._correction(entry) if self.is_corrected(entry) else layout.case_folder(self.folder, entry.key)
+        )
+
+    def save_arteries(self, entry: Entry, scan: Scan, arteries: Arteries) -> Path:
+        """From the next run on, a row without a seed has these arteries. A former correction is kept aside."""
+        if not entry.is_whole:
+            raise InputError("This row has a seed, so it takes the correction of one vessel.")
+        corrections.save_arteries_correction(self._correction(entry), scan, arteries)
+        return self._correction(entry)
 
     def forest(self, entry: Entry) -> Forest | None:
         from ..io.forest_files import load_forest
@@ -88,6 +111,11 @@ class Cohort:
         """From the next run on, the row has this track, and this grade if one is given. A former one is kept aside."""
         if self.kind != TRACK:
             raise InputError("A cohort of forests takes no corrections.")
+        if entry.is_whole:
+            arteries = self.arteries(entry) or Arteries(())
+            name = track.course.name if track.course and track.course.name in arteries else entry.name
+            artery = Artery(name, track, stenosis) if stenosis else measure_artery(scan, track, name, stenosis_markers)
+            return self.save_arteries(entry, scan, arteries.with_artery(artery))
         result = Result(track, entry.name, Geometry.of(scan), stenosis_markers, stenosis)
         corrections.save_correction(self._correction(entry), scan, result)
         return self._correction(entry)

@@ -13,12 +13,12 @@ from ..io.read.scans import read_mask, read_scan
 from ..io.safe_output import output_folder
 from ..model.artery import Artery
 from ..model.scan import Scan
-from ..pipeline import measure_artery, trace_artery
+from ..pipeline import find_arteries, measure_artery, trace_artery
 from ..tracking.settings import TrackSettings
 from ..version import __version__
 from . import doubt, layout
-from .cases import TRACK, Job, Outcome, Recipe, Row, Task
-from .corrections import load_correction
+from .cases import TRACK, Job, Outcome, Recipe, Row, Task, picture_name
+from .corrections import load_arteries_correction, load_correction
 from .fingerprint import fingerprint
 from .inputs import located
 from .privacy import failure
@@ -41,7 +41,9 @@ def run_task(task: Task) -> Iterator[Outcome | None]:
             with output_folder(
                 layout.case_folder(recipe.out, job.case.key), overwrite=True, inputs=[scan.file]
             ) as staging:
-                values = (_vessel if recipe.kind == TRACK else _forest)(recipe, job, scan, staging)
+                values = (_forest if recipe.kind != TRACK else _patient if job.case.is_whole else _vessel)(
+                    recipe, job, scan, staging
+                )
                 layout.write_record(staging, job.stamp, recipe.brief, values)
         except Exception as error:
             yield failure(job.case, error)
@@ -61,23 +63,40 @@ def _check_host(recipe: Recipe) -> None:
 
 def _vessel(recipe: Recipe, job: Job, scan: Scan, folder: Path) -> Row:
     from ..measures.shape import measure_shape
+    from ..measures.tables import vessel_row
     from ..outputs import write_brief_outputs, write_outputs
 
     artery = _artery(recipe, job, scan)
     (write_brief_outputs if recipe.brief else write_outputs)(scan, artery, folder)
-    track = artery.centerline
     return {
         "corrected": job.corrected,
         **({"doubt": 0.0, "doubts": ""} if job.corrected else doubt.of_vessel(artery)),
-        "start_reason": track.stop_reasons[0].value,
-        "end_reason": track.stop_reasons[1].value,
-        "mean_confidence": round(float(track.confidence.mean()), 3),
-        "least_confidence": round(float(track.confidence.min()), 3),
-        "doubtful_mm": round(track.doubtful_mm, 1),
-        **artery.stenosis.summary(),
-        **measure_shape(track).summary(),
+        **vessel_row(artery, measure_shape(artery.centerline)),
         "scan_notes": " ".join(scan.notes),
     }
+
+
+def _patient(recipe: Recipe, job: Job, scan: Scan, folder: Path) -> Row:
+    from ..measures.tables import artery_rows, segment_rows
+    from ..measures.workup import work_up
+    from ..patient_outputs import site_png, write_arteries, write_brief_arteries
+
+    if job.corrected:
+        arteries = load_arteries_correction(layout.correction_file(recipe.out, job.case.key), scan)
+    else:
+        arteries = find_arteries(scan, cast(TrackSettings, recipe.settings))
+    workup = work_up(scan, arteries)
+    if recipe.brief:
+        write_brief_arteries(scan, workup, folder)
+    else:  # a row's number changes with the manifest, and a finished case is not written again
+        write_arteries(scan, workup, folder, label=f"Case {job.case.key}")
+    rows = artery_rows(workup)
+    for row, (name, artery) in zip(rows, arteries.items(), strict=True):
+        if len((site := workup.sites_of(name)[0]).course):
+            (folder / picture_name(name)).write_bytes(site_png(scan, workup, site))
+        # To correct one artery is not to have checked the others, so each keeps its cautions.
+        row |= doubt.of_vessel(artery) | {"corrected": job.corrected, "scan_notes": " ".join(scan.notes)}
+    return {"arteries": rows, "segments": segment_rows(workup)}
 
 
 def _artery(recipe: Recipe, job: Job, scan: Scan) -> Artery:

@@ -34,6 +34,13 @@ def load_arteries(path: str | os.PathLike[str]) -> Arteries:
         return arteries_from_bytes((file / FILE_NAME if file.is_dir() else file).read_bytes(), str(path))
 
 
+def geometry_in(path: Path) -> Geometry | None:
+    """Of the scan that a stored file was made on."""
+    with reading(path):
+        header, arrays = unpack(path.read_bytes(), str(path), FORMAT, FORMAT_VERSION)
+        return header["geometry"] and restored(Geometry, header["geometry"], arrays)
+
+
 def arteries_to_bytes(arteries: Arteries, scan: Scan | None = None) -> bytes:
     arrays: dict[str, Any] = {}
     contents = _Contents(tuple(arteries.values()), arteries.rejected, scan and Geometry.of(scan))

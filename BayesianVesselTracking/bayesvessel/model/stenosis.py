@@ -149,6 +149,7 @@ class Stenosis:
         if others and others[0].percent > self.percent:
             worst = others.pop(0)
             text = f"{category_of(worst.percent).capitalize()} stenosis: {_described(worst)}; {figure} at the marker"
+            text += ", which is partly unseen" * self.may_be_tighter
         else:
             text = f"{self._verdict(self.percent)}: {figure}{where * (category_of(self.percent) != 'none')}"
         text += f"; also narrowed by {', '.join(map(_described, others))}" if others else ""

@@ -43,14 +43,18 @@ def findings(workup: Workup) -> list[str]:
 def limits(workup: Workup) -> list[str]:
     arteries = workup.arteries.values()
     ungraded = [one.name for one in arteries if one.stenosis.percent is None and not _is_closed(one)]
-    partial = [f"{one.name} ({why})" for one in arteries if one.name not in ungraded and (why := shortfall(one))]
-    unsure = [one.name for one in arteries if any(c.kind is CautionKind.UNSURE_NAME for c in one.cautions)]
+    graded = [one for one in arteries if one.name not in ungraded]
+
+    def with_caution(kind: CautionKind) -> str:
+        return listed(one.name for one in graded if any(caution.kind is kind for caution in one.cautions))
+
     groups = (
         ("Not found, so not assessed (outside the scan, absent, occluded or missed)", listed(missing(workup))),
         ("Found but not assessable", listed(ungraded)),
-        ("Assessable only in part", "; ".join(partial)),
+        *((titled(words), with_caution(kind)) for kind, words in _UNSEEN.items()),
+        ("Partly obscured", listed(one.name for one in graded if one.stenosis.not_assessable)),
         ("Side not known", listed(name for name in workup.arteries if name in PARTS_OF and name not in NAMES)),
-        ("Name uncertain", listed(unsure)),
+        ("Name uncertain", with_caution(CautionKind.UNSURE_NAME)),
         ("Rejected by the user, so not assessed", listed(workup.arteries.rejected)),
     )
     return [f"{heading}: {names}." for heading, names in groups if names]

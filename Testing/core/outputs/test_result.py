@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import zipfile
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
@@ -79,7 +80,9 @@ def test_version_1_keeps_the_grade_that_it_had_also_when_saved_again(name):
     for stenosis in (loaded.stenosis, result_from_bytes(result_to_bytes(loaded)).stenosis):
         summary = stenosis.summary()
         assert {key: summary[key] for key in RELEASED[name]["summary"]} == RELEASED[name]["summary"]
-        assert stenosis.headline == RELEASED[name]["headline"]
+        # The words are today's, with the worst finding first. Every figure and reservation of the old ones is in them.
+        claims = re.findall(r"\d+% NASCET \(.*?\)|\d+% at \d+ mm|partly unseen|^[^:]+$", RELEASED[name]["headline"])
+        assert claims and all(claim.lower() in stenosis.headline.lower() for claim in claims)
         lesions = [
             (each.position, each.start, each.stop, each.least_diameter, each.nascet_percent, each.beyond_neck)
             for each in stenosis.lesions
@@ -94,7 +97,7 @@ def test_a_saved_grade_is_not_computed_again_until_a_marker_moves():
     )
     loaded = result_from_bytes(result_to_bytes(Result(track_through([(0, 0, 0), (0, 0, 90)]), stenosis=by_other_rules)))
     assert (loaded.stenosis.nascet_percent, loaded.stenosis.cautions) == (12.5, by_other_rules.cautions)
-    assert loaded.stenosis.moved(reference_mm=70).nascet_percent == todays.nascet_percent > 50
+    assert loaded.stenosis.moved(reference_mm=70).percent == todays.percent > 50
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def test_markers_stay_on_their_anatomy_or_become_automatic(scan, artery):
     trimmed = edits.trim(scan, artery, 8)
     assert (trimmed.name, trimmed.stenosis.markers) == ("ICA", pytest.approx((12, 32)))
     assert heights_of_markers(trimmed) == pytest.approx((30, 50), abs=0.6)
-    assert trimmed.stenosis.nascet_percent == pytest.approx(50, abs=6)
+    assert trimmed.stenosis.percent == pytest.approx(50, abs=6)
     assert edits.trim(scan, artery, 8, 35).stenosis.markers == (pytest.approx(12), None)
     assert edits.with_markers(trimmed, (None, 30)).stenosis.markers == (None, 30)
 

@@ -9,11 +9,14 @@ import pytest
 import bayesvessel as bv
 from bayesvessel.cli.app import main
 from sample_vessels import eventful_track
-from studies import write_study
+from studies import tube, write_study
 
 
 def test_python_the_command_line_and_a_cohort_give_one_grade_and_one_list_of_cautions(tmp_path, capsys):
     manifest = write_study(tmp_path, ["a.nrrd,left"])
+    blind = tube().voxels.copy()  # a stretch without contrast, which calls for a caution
+    blind[-30:] = 40
+    bv.write_volume(replace(tube(), voxels=blind), tmp_path / "a.nrrd")
     artery = bv.trace_artery(bv.read_scan(tmp_path / "a.nrrd"), (1, 0, 0))
     texts = [caution.text for caution in artery.cautions]
     assert texts
