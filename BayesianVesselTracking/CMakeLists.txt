@@ -85,6 +85,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/cohort/capacity.py
   bayesvessel/cohort/cases.py
   bayesvessel/cohort/corrections.py
+  bayesvessel/cohort/decisions.py
   bayesvessel/cohort/doubt.py
   bayesvessel/cohort/earlier.py
   bayesvessel/cohort/executors.py

@@ -114,7 +114,7 @@ def test_columns_sort_as_numbers_with_empty_cells_last(page):
 
 def test_filters_and_arrow_keys_lead_to_a_path_that_slicer_opens(page, out):
     page.fill("#search", "SCAN 77")
-    assert listed(page)[:3] == [77, 177, 277]
+    assert listed(page)[:3] == [77, 770, 771]
     page.fill("#search", "")
     page.click("text=2 to check")
     assert listed(page) == [800, 7]

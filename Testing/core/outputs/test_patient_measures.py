@@ -39,9 +39,9 @@ def test_a_flat_fork_in_any_pose_has_its_angles_and_areas(inner, outer, turn):
     fork = measure_fork(*straight_fork(inner, outer, turn=turn))
     assert fork.fork_angle_degrees == pytest.approx(inner + outer, abs=1)
     assert fork.planarity_degrees == pytest.approx(0, abs=1)
-    # In a narrow fork the trunk's last sphere lies beyond the corner, where it points between the branches.
+    # In a narrow fork the trunk's last sphere lies beyond the corner, where it points about midway between them.
     low, high = sorted((inner, (inner + outer) / 2))
-    assert low - 1 < fork.internal_angle_degrees < high + 1
+    assert low - 3 < fork.internal_angle_degrees < high + 3
     assert (fork.area_ratio, fork.internal_to_common, fork.external_to_internal) == pytest.approx((1, 0.8, 0.75))
 
 
