@@ -18,6 +18,7 @@ from .forests import Forests
 from .jobs import operation
 from .nodes import geometry
 from .nodes.forest import SceneForest
+from .nodes.listed import Listed
 from .nodes.scene import MODULE_NAME, Node, nodes_of_class, remove_node
 from .nodes.vessel import Vessel
 from .nodes.volumes import add_scan, set_window, voxels_of
@@ -28,7 +29,7 @@ COHORT_SCAN = f"{MODULE_NAME}.CohortScan"
 
 
 class Case(NamedTuple):
-    """A failed row has neither a vessel nor a forest."""
+    """A failed row has neither a vessel nor a forest. Of all arteries, `vessel` is the worst, if that one fills."""
 
     volume: Node
     vessel: Vessel | None = None
@@ -46,10 +47,14 @@ class Cohorts(Part):
     ) -> Steps[Case]:
         """Show one row of a cohort: its saved correction if it has one, or else the run's result."""
         packages.require(packages.FOR_READING)
+        if entry.is_whole and (listed := self.findings.listed(self._volume_of_case(cohort, entry))):
+            self.findings.open(listed[0])
+            return Case(listed[0].volume, self.review.vessel)
         if (vessel := self.vessel_of_case(cohort, entry)) is not None:
             self.review.show_vessel(vessel)
             return Case(vessel.volume, vessel)
-        result = cohort.result(entry) if cohort.kind == "track" else None
+        arteries = cohort.arteries(entry)
+        result = cohort.result(entry) if cohort.kind == "track" and not entry.is_whole else None
         forest = cohort.forest(entry) if cohort.kind == "forest" else None
         volume = earlier_volume = self._volume_of_case(cohort, entry)
         if volume is None:
@@ -57,10 +62,18 @@ class Cohorts(Part):
             scan = yield from self.worker.call(tasks.read_case_scan, cohort, entry, folder)
             volume = add_scan(self.scene, scan, "Cohort scan")
             volume.SetAttribute(COHORT_SCAN, json.dumps([_scan_key(cohort, entry), scan.corners().tolist()]))
-            if result is not None:
-                set_window(volume, *display_window(scan, result.track.points))
+            tracks = [result.track] if result else [artery.track for artery in (arteries or {}).values()]
+            if lines := [track.points for track in tracks if track is not None]:
+                set_window(volume, *display_window(scan, np.concatenate(lines)))
         try:
             _check_in_place(volume)
+            if arteries:
+                shared = yield from self.scans.share(volume)
+                found = yield from self.worker.call(tasks.draw_all, shared, arteries)
+                _check_in_place(volume)
+                for record in self.findings.add_all(volume, found, arteries.rejected):
+                    _link(record, cohort, entry)
+                return Case(volume, self.review.vessel)
             if result is not None:
                 shared = yield from self.scans.share(volume)
                 drawn = yield from self.worker.call(tasks.reopen, shared, result)
@@ -86,8 +99,11 @@ class Cohorts(Part):
         )
 
     @operation("Saving the correction")
-    def save_correction(self, vessel: Vessel, cohort: Cohort | None = None, entry: Entry | None = None) -> Steps[Path]:
-        """Save a vessel to the row that it was opened from or, if it was traced by hand, to the given row."""
+    def save_correction(self, vessel: Listed, cohort: Cohort | None = None, entry: Entry | None = None) -> Steps[Path]:
+        """Save a vessel to the row that it was opened from or, if it was traced by hand, to the given row.
+
+        A row without a seed takes all arteries of its scan, as they are listed.
+        """
         if cohort is None or entry is None:
             if (link := vessel.get("case")) is None:
                 raise InputError(f"{vessel.name} was not opened from a cohort. Open the case that it belongs to.")
@@ -96,12 +112,20 @@ class Cohorts(Part):
         artery = yield from self.tracing.current(vessel)
         if vessel.volume is None or vessel.volume is not self._volume_of_case(cohort, entry):
             raise InputError(f"{vessel.name} was traced on another scan than this case's.")
+        arteries = (yield from self.findings.arteries_of.steps(vessel.volume)) if entry.is_whole else None
         _check_in_place(vessel.volume)
         scan = Scan(voxels_of(vessel.volume), geometry.own_matrix(vessel.volume))
-        path = cohort.save_correction(entry, scan, artery.centerline, vessel.markers, artery.stenosis)
-        if (replaced := self.vessel_of_case(cohort, entry)) is not None:
-            replaced.set("case", None)
-        _link(vessel, cohort, entry)
+        if arteries is not None:
+            path, saved = cohort.save_arteries(entry, scan, arteries), self.findings.listed(vessel.volume)
+        elif vessel.rejected:
+            raise InputError(f"{vessel.name} is rejected. Restore it, or trace the right vessel and save that.")
+        else:
+            grade, saved = artery.stenosis, [vessel]
+            path = cohort.save_correction(entry, scan, artery.centerline, grade.markers, grade)
+            if (replaced := self.vessel_of_case(cohort, entry)) is not None:
+                replaced.set("case", None)
+        for record in saved:
+            _link(record, cohort, entry)
         self.changed.emit()
         return path
 
@@ -113,12 +137,8 @@ class Cohorts(Part):
         """The scans that were opened for other cases. A review of many cases cannot keep them all in memory."""
         return [volume for volume in self._cohort_scans() if _stored(volume)[0] != _scan_key(cohort, entry)]
 
-    def unsaved_on(self, volume: Node) -> list[Vessel]:
-        return [
-            vessel
-            for vessel in self.tracing.vessels
-            if vessel.volume is volume and vessel.get("saved") != _state(vessel)
-        ]
+    def unsaved_on(self, volume: Node) -> list[Listed]:
+        return [record for record in self.findings.listed(volume) if record.get("saved") != record.signature]
 
     def remove_scan(self, volume: Node) -> None:
         """Take a volume out of the scene, with its vessels and forests."""
@@ -143,16 +163,13 @@ def _stored(volume: Node) -> list[list]:
 
 
 def _scan_key(cohort: Cohort, entry: Entry) -> list[str]:
-    return [str(cohort.folder), str(entry.scan), str(entry.series)]
+    """A row of all arteries has its scan to itself, so that no other row's vessel gets into its list."""
+    return [str(cohort.folder), str(entry.scan), str(entry.series), *[entry.key] * entry.is_whole]
 
 
-def _state(vessel: Vessel) -> list[object]:
-    return [vessel.revision, list(vessel.markers), vessel.is_current]
-
-
-def _link(vessel: Vessel, cohort: Cohort, entry: Entry) -> None:
+def _link(vessel: Listed, cohort: Cohort, entry: Entry) -> None:
     vessel.set("case", [str(cohort.folder), entry.key])
-    vessel.set("saved", _state(vessel))
+    vessel.set("saved", vessel.signature)
 
 
 def _check_in_place(volume: Node) -> None:

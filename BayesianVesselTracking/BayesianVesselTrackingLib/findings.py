@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from .engine import Engine, Part
 from .jobs import operation
 from .nodes.listed import Listed, Unfilled
 from .nodes.record import check_unchanged, scan_version
-from .nodes.scene import Node
+from .nodes.scene import MODULE_NAME, Node
 from .nodes.vessel import Vessel
 from .tracing import Tracing
 from .views.tree import LesionMarks, places_to_check
@@ -21,6 +22,7 @@ from .worker import packages, tasks
 from .worker.client import Steps
 from .worker.tasks import DrawnArtery
 
+REJECTED_EARLIER = f"{MODULE_NAME}.Rejected"
 SAME_PLACE_MM = 0.6  # about one section
 
 
@@ -58,7 +60,9 @@ class Findings(Part):
             raise InputError("No artery of the head or neck was found in this scan. Trace follows any other vessel.")
         return self.add_all(volume, found)
 
-    def add_all(self, volume: Node, found: list[DrawnArtery | Artery]) -> list[Listed]:
+    def add_all(self, volume: Node, found: list[DrawnArtery | Artery], rejected: tuple[str, ...] = ()) -> list[Listed]:
+        """`rejected` names those that a stored result no longer holds."""
+        volume.SetAttribute(REJECTED_EARLIER, json.dumps(rejected))
         lines = {one.artery.name: one.artery.centerline.points for one in found if isinstance(one, DrawnArtery)}
         self.review.close()
         with self.changed.once_after():
@@ -86,8 +90,9 @@ class Findings(Part):
                 if record.name in arteries:
                     raise InputError(f"Two vessels are named {record.name}. Rename or reject one of them.")
                 arteries[record.name] = yield from self.tracing.current(record)
-        rejected = dict.fromkeys(one.name for one in records if one.rejected and one.name not in arteries)
-        return Arteries(arteries.values(), rejected)
+        rejected = json.loads(volume.GetAttribute(REJECTED_EARLIER) or "[]")
+        rejected += [record.name for record in records if record.rejected]
+        return Arteries(arteries.values(), (name for name in dict.fromkeys(rejected) if name not in arteries))
 
     @operation("Renaming")
     def rename(self, record: Listed, name: str) -> Steps[None]:

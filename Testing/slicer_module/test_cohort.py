@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
+from bayesvessel import head_neck_phantom
 from bayesvessel.cohort.run import run_cohort
 from bayesvessel.cohort.saved import open_cohort
 from bayesvessel.errors import InputError
@@ -90,3 +91,32 @@ def test_a_correction_is_never_saved_in_other_coordinates_or_to_another_scan(log
     assert again.scene.ReadFromMRB(str(study / "scene.mrb"))
     again.save_correction(again.vessels[0])
     assert cohort.is_corrected(traced)
+
+
+def test_a_case_without_a_seed_opens_whole_and_is_accepted_with_its_corrections(app, tmp_path):
+    write_volume(head_neck_phantom().scan, tmp_path / "neck.nrrd")
+    (tmp_path / "manifest.csv").write_text("scan\nneck.nrrd\n")
+    before = [row["name"] for row in run_cohort(tmp_path / "manifest.csv", tmp_path / "out", workers=0).rows]
+    panel, cohort = app.widget.panel, open_cohort(tmp_path / "out")
+    panel.cohort.open(str(cohort.folder))
+    app.settle()
+    worst, *_, last = panel.arteries.records
+    assert sorted(record.name for record in panel.arteries.records) == sorted(before) and len(before) > 5
+    assert panel.logic.review.subject is worst and not panel.logic.cohorts.unsaved_on(worst.volume)
+    panel.logic.reject(last)
+    worst.move_markers(reference_mm=60)
+    assert set(panel.logic.cohorts.unsaved_on(worst.volume)) == {worst, last}
+    panel.cohort.save.click()
+    app.settle()
+    assert not panel.logic.cohorts.unsaved_on(worst.volume)
+
+    rows = {row["name"]: row for row in run_cohort(tmp_path / "manifest.csv", tmp_path / "out", workers=0).rows}
+    assert rows[worst.name]["corrected"] and rows[worst.name]["percent"] == pytest.approx(
+        worst.stenosis.percent, abs=0.1
+    )
+    rejected = last.name
+    panel.logic.cohorts.remove_scan(worst.volume)
+    volume = panel.logic.open_case(cohort, cohort.entries[0]).volume
+    assert (
+        panel.logic.arteries_of(volume).rejected == (rejected,) and len(panel.logic.listed(volume)) == len(before) - 1
+    )

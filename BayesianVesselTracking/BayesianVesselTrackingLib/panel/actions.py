@@ -118,7 +118,7 @@ class Actions:
     def may_install(self) -> bool:
         return slicer.util.confirmOkCancelDisplay(
             "This module needs Numba and a few other Python packages that Slicer lacks. Download them now?\n\n"
-            f"They take about 550 MB in {packages.folder()}. "
+            f"They take about 700 MB in {packages.folder()}. "
             "Slicer's own packages stay untouched."
         )
 

@@ -34,8 +34,8 @@ class CohortBox(Box):
         self.previous = actions.button("Previous", "Open the case before this one", lambda: self._go(self._index - 1))
         self.next = actions.button("Next", "Open the case after this one", lambda: self._go(self._index + 1))
         self.remark = widgets.label()
-        tip = "Save the vessel under review to this case. Saving it unchanged marks it as checked."
-        self.save = actions.button("Save correction", tip, self._save)
+        tip = "Save the case as it stands, corrected or not, and mark it as checked"
+        self.save = actions.button("Accept", tip, self._save)
         self.form.addRow("Results", widgets.row(self.path, self.browse))
         self.form.addRow("Case", self.cases)
         self.form.addRow(self.remark)
@@ -60,7 +60,8 @@ class CohortBox(Box):
         self.cases.enabled = bool(entries)
         self.cases.currentIndex = self._index
         self.previous.enabled, self.next.enabled = self._index > 0, self._index + 1 < len(entries)
-        self.save.enabled = self.vessel is not None and (self._index >= 0 or self.vessel.get("case") is not None)
+        record = self.review.subject
+        self.save.enabled = record is not None and (self._index >= 0 or record.get("case") is not None)
         widgets.say(self.remark, entries[self._index].remark if self._index >= 0 else "")
 
     def _browse(self) -> None:
@@ -85,8 +86,7 @@ class CohortBox(Box):
             self._volume.setCurrentNode(case.volume)
             for volume in others:
                 self.logic.cohorts.remove_scan(volume)
-            if case.vessel is not None:
-                self.actions.show_review()
+            self.actions.show_review()
 
         def failed(error: Exception) -> None:
             if isinstance(error, ScanNotFound):
@@ -100,7 +100,7 @@ class CohortBox(Box):
 
     def _save(self) -> None:
         """A vessel that came from a case goes back to that case, whichever one is chosen above."""
-        linked = self.chosen_vessel().get("case") is not None
+        linked = self.chosen().get("case") is not None
         case = () if linked or self._cohort is None else (self._cohort, self._cohort.entries[self._index])
         saved = "Saved. It reaches results.csv when bayesvessel batch runs again."
         self.apply(self.logic.save_correction, *case, then=lambda _: self.actions.tell(saved))
