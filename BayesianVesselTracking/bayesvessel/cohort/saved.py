@@ -72,7 +72,7 @@ class Cohort:
     def result(self, entry: Entry) -> Result | None:
         """The correction if there is one, else the run's result. A row that failed or still waits has none."""
         if entry.is_whole:
-            artery = (self.arteries(entry) or {}).get(entry.name)
+            artery = (self.arteries(entry) or Arteries(())).get(entry.name)
             if artery is None or artery.track is None:
                 return None
             return Result(artery.track, artery.name, None, artery.stenosis.markers, artery.stenosis)

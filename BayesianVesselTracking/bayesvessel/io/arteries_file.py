@@ -43,7 +43,7 @@ def geometry_in(path: Path) -> Geometry | None:
 
 def arteries_to_bytes(arteries: Arteries, scan: Scan | None = None) -> bytes:
     arrays: dict[str, Any] = {}
-    contents = _Contents(tuple(arteries.values()), arteries.rejected, scan and Geometry.of(scan))
+    contents = _Contents(tuple(arteries.values()), arteries.rejected, Geometry.of(scan) if scan else None)
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "coordinates": "RAS mm"}
     return pack(header | stored(contents, "scan", arrays), arrays)
 

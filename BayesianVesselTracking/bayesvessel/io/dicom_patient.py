@@ -94,7 +94,7 @@ def export_patient(
 
 def _source_images(scan: Scan, source: Dataset) -> list[Dataset]:
     """Only what the new objects refer to. The patient is put in when they are saved, byte for byte."""
-    images = []
+    images: list[Dataset] = []
     with Files() as files:
         for path in dict.fromkeys(map(Path, scan.dicom_files)):
             with reading(path), files.open(path) as file:
@@ -109,11 +109,12 @@ def _source_images(scan: Scan, source: Dataset) -> list[Dataset]:
 
 def _key_image(source: Dataset, png: bytes, number: int, series: dict[str, Any]) -> Dataset:
     pixels = np.asarray(Image.open(io.BytesIO(png)).convert("RGB"))
-    image = hd.sc.SCImage.from_ref_dataset(
+    image: Dataset = hd.sc.SCImage.from_ref_dataset(
         source, pixels, "RGB", 8, "PATIENT", sop_instance_uid=new_uid(), instance_number=number,
         patient_orientation=("L", "F"), **series,
     )  # fmt: skip
-    image.PatientOrientation = image.Laterality = None  # a page of several views has neither
+    for keyword in ("PatientOrientation", "Laterality"):  # a page of several views has neither
+        setattr(image, keyword, None)
     image.BurnedInAnnotation = "NO"  # it means words that identify the patient
     return image
 
@@ -130,7 +131,7 @@ def _square(scan: Scan) -> Scan:
 
 
 def _segmentation(images: list[Dataset], workup: Workup, labels: Scan, series: dict[str, Any]) -> Dataset:
-    counts, numbers, segments = np.bincount(labels.voxels.ravel(), minlength=256), np.zeros(256, np.uint8), []
+    counts, numbers, segments = np.bincount(labels.voxels.ravel(), minlength=256), np.zeros(256, np.uint8), list[Any]()
     algorithm = hd.AlgorithmIdentificationSequence(PRODUCT, codes.DCM.ArtificialIntelligence, __version__)
     for value, name, colour in (label for label in named_labels(workup.arteries) if counts[label[0]]):
         numbers[value] = len(segments) + 1

@@ -62,7 +62,7 @@ def _group(workup: Workup, site: Site, picture: Dataset | None) -> hd.sr.Measure
         hd.sr.TrackingIdentifier(new_uid(), _plain(f"{site.artery} {workup.sites_of(site.artery).index(site) + 1}")),
         finding_sites=[hd.sr.FindingSite(artery, side)],
         measurements=list(_measurements(site)),
-        source_images=picture and [hd.sr.SourceImageForMeasurementGroup.from_source_image(picture)],
+        source_images=[hd.sr.SourceImageForMeasurementGroup.from_source_image(picture)] if picture else None,
     )
     grade = workup.arteries[site.artery].stenosis
     words = (site.finding.value, site.place, "may be tighter" * site.may_be_tighter, *grade.lumen.edits)

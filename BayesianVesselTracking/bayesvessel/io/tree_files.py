@@ -58,7 +58,8 @@ def write_centerline_tree(tracks: Mapping[str, Track], lineages: list[list[str]]
     ends = {line[-2] for line in lineages if len(line) > 1 and _is_at_end(tracks[line[-2]], leaves_at[line[-1]])}
     tables = {name: vmtk_arrays(track) | {"": track.points * _TO_LPS} for name, track in tracks.items()}
     groups: dict[tuple[str, int], int] = {}
-    tracts, cells, names = [], [], vtkStringArray()
+    tracts: list[dict[str, Array]] = []
+    cells, names = [], vtkStringArray()
     for number, line in enumerate(line for line in lineages if line[-1] not in ends):
         before, first = 0.0, len(tracts)
         for name, onward in zip(line, [*line[1:], None], strict=True):

@@ -55,18 +55,21 @@ def measure_fork(common: Artery, internal: Artery, external: Artery) -> Fork | N
     inner, outer = (_Line(downstream(common), downstream(branch)) for branch in (internal, external))
     marks = []
     for line, other, spheres in ((inner, outer, "internal"), (outer, inner, "external")):
-        steps = (-1 + AREA_SPHERES["common"], -2, -1, 0, 1, AREA_SPHERES[spheres])
+        steps = (-1 + AREA_SPHERES["common"], -1, 0, 1, AREA_SPHERES[spheres])
         origin = line.leaves(other)
         rows = [row for count in steps if (row := line.step(origin, count)) is not None]
         if len(rows) < len(steps):
             return None
         marks.append(line.points[rows])
     (*_, inner_0, inner_1, inner_far), (*_, outer_0, outer_1, outer_far) = marks
-    common_far, common_1, common_0 = (marks[0][:3] + marks[1][:3]) / 2
+    common_far, common_0 = (marks[0][:2] + marks[1][:2]) / 2
+    # Past the point where the two lines part, the trunk has no centerline of its own.
+    last = min(polyline.nearest_index(inner.points, common_0), int(np.searchsorted(inner.along, inner.fork)))
+    inflow = inner.points[last] - inner.points[inner.step(last, -1) or 0]
 
-    corners = np.array([marks[0][2], inner_0, outer_0, marks[1][2]])
+    corners = np.array([marks[0][1], inner_0, outer_0, marks[1][1]])
     normal = polyline.unit(np.cross(corners[2] - corners[0], corners[3] - corners[1]))
-    vectors = polyline.unit(np.array([common_0 - common_1, inner_1 - inner_0, outer_1 - outer_0]))
+    vectors = polyline.unit(np.array([inflow, inner_1 - inner_0, outer_1 - outer_0]))
     rises = np.degrees(np.arcsin(np.clip(vectors @ normal, -1, 1)))
     trunk, inward, outward = polyline.unit(vectors - np.outer(vectors @ normal, normal))
     of_common, of_internal, of_external = (

@@ -68,7 +68,7 @@ def _depths(lumens: list[Lumen], step: float) -> Scan:
         for first in range(0, last + 1, SECTIONS_AT_ONCE):
             own = slice(first, first + SECTIONS_AT_ONCE)
             box = field.crop_around(lumen.centres[own], lumen.radii[own].max() + 2 * step)
-            points = box.to_ras(np.indices(box.size).T.reshape(-1, 3))
+            points = box.to_ras(np.indices(box.size.tolist()).T.reshape(-1, 3))
             distances, rows = sections.query(points)
             offsets = points - lumen.centres[rows]
             right, up = np.einsum("nij,nj->in", lumen.axes[rows], offsets)

@@ -112,7 +112,7 @@ def titled(name: str) -> str:
 
 def listed(names: Iterable[str]) -> str:
     """Such as "basilar and vertebrals"."""
-    given, words = list(names), {}
+    given, words = list(names), dict[str, None]()
     for name in given:
         kind = NAMES.get(name, ("", ""))[1]
         words[f"{kind}s" if {f"left {kind}", f"right {kind}"} <= set(given) else name] = None

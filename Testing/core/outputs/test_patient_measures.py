@@ -39,15 +39,13 @@ def test_a_flat_fork_in_any_pose_has_its_angles_and_areas(inner, outer, turn):
     fork = measure_fork(*straight_fork(inner, outer, turn=turn))
     assert fork.fork_angle_degrees == pytest.approx(inner + outer, abs=1)
     assert fork.planarity_degrees == pytest.approx(0, abs=1)
-    # In a narrow fork the trunk's last sphere lies beyond the corner, where it points about midway between them.
-    low, high = sorted((inner, (inner + outer) / 2))
-    assert low - 3 < fork.internal_angle_degrees < high + 3
+    assert fork.internal_angle_degrees == pytest.approx(inner, abs=1)
     assert (fork.area_ratio, fork.internal_to_common, fork.external_to_internal) == pytest.approx((1, 0.8, 0.75))
 
 
 def test_a_bent_fork_is_not_planar_and_a_short_one_is_not_measured():
-    for rise in (10, 20, 40):  # the trunk's vector and the plane both round the corner a little
-        assert 0.6 * rise < measure_fork(*straight_fork(45, 45, rise)).planarity_degrees <= rise
+    for rise in (10, 20, 40):
+        assert measure_fork(*straight_fork(45, 45, rise)).planarity_degrees == pytest.approx(rise, abs=1)
     assert measure_fork(*straight_fork(30, 30, length=12)) is None
 
 
