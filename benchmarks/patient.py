@@ -36,7 +36,8 @@ def measures(count: int) -> None:
         plaque = max(measure_plaques(scan, bv.measure_artery(scan, artery.track)), key=lambda one: one.length)
         calcium.append(100 * ((plaque.calcium_volume or 0) / painted["calcium"] - 1))
         thickness.append((plaque.thickness or np.inf) - painted["thickness"])
-    spread("Fork angle, degrees", angles, 3)
+    print(f"{np.isinf(angles).sum()} of {len(angles)} forks were not measured.")
+    spread("Fork angle, degrees", [angle for angle in angles if np.isfinite(angle)], 3)
     spread("Calcium volume, %", calcium, 15)
     spread("Plaque thickness, mm", thickness, 0.7)
 

@@ -52,7 +52,7 @@ class _Line:
 
 def measure_fork(common: Artery, internal: Artery, external: Artery) -> Fork | None:
     """None if one of the three is too short for its spheres."""
-    inner, outer = (_Line(downstream(common), downstream(branch)) for branch in (internal, external))
+    inner, outer = (_Line(_axis(common), _axis(branch)) for branch in (internal, external))
     marks = []
     for line, other, spheres in ((inner, outer, "internal"), (outer, inner, "external")):
         steps = (-1 + AREA_SPHERES["common"], -1, 0, 1, AREA_SPHERES[spheres])
@@ -85,6 +85,13 @@ def measure_fork(common: Artery, internal: Artery, external: Artery) -> Fork | N
         (of_external / of_common) ** 0.5,
         (of_external / of_internal) ** 0.5,
     )
+
+
+def _axis(artery: Artery) -> Track:
+    """Downstream through the contours' centres, which follow a branch out of the fork more closely than its track."""
+    lumen = artery.stenosis.lumen
+    axis = Track(lumen.centres, lumen.least_diameters / 2, lumen.confidence)
+    return axis if downstream(artery) is artery.track else axis.reversed()
 
 
 def _angle(one: Array, other: Array) -> float:
