@@ -85,7 +85,7 @@ def tree_of(vessels: list[Vessel]) -> Tree:
 
 
 def random_tree(random: Generator) -> Tree:
-    vessels = random_vessels(random, variety=random.uniform(0.6, 1.6))
+    vessels = random_vessels(random, variety=random.uniform(0.7, 1.7))
     change_posture(vessels, random)
     return tree_of(vessels)
 
@@ -142,6 +142,20 @@ def _add_companions(tree: Tree, hosts: Array, random: Generator) -> None:
             tree.pairs = np.r_[
                 tree.pairs, [[len(tree.nodes) - 1, rows[polyline.nearest_index(own["centre"], points[-1])]]]
             ]
+
+
+def _blur_siphons(tree: Tree, hosts: Array, random: Generator) -> None:
+    """Short spurs into the cavernous sinus, and the long branches that leave a carotid just before its terminus."""
+    parts = tree.nodes["part"][hosts]
+    for part, count, longest in (
+        (Part.CAVERNOUS, 1.5, 14),
+        (Part.SUPRACLINOID, 1.2, 45),
+        (Part.EXTERNAL_CAROTID, 3, 30),
+    ):
+        if len(own := hosts[parts == part]):
+            _add_twigs(
+                tree, random.choice(own, random.poisson(count * random.exponential() * len(own) / 25)), random, longest
+            )
 
 
 def foreign_tree(random: Generator) -> Tree:
@@ -230,7 +244,7 @@ def _in_view(tree: Tree, random: Generator) -> tuple[Array, bool]:
     if kind < 0.17:
         return points[:, 2] > random.uniform(-190, -100), False
     if kind < 0.55:
-        low = random.choice([random.uniform(-140, 85), random.uniform(40, 85)])
+        low = random.choice([random.uniform(-140, 85), random.uniform(50, 92)])
         return (points[:, 2] > low) & (points[:, 2] < low + random.uniform(45, 230)) & (
             abs(points[:, 0]) < random.uniform(50, 130)
         ), False
@@ -277,6 +291,7 @@ def random_example(whole: Tree | None, random: Generator) -> Example | None:
             return None
         hosts = np.flatnonzero(kept)
         _add_companions(tree, hosts, random)
+        _blur_siphons(tree, hosts, random)
         for near in random.choice(
             hosts, random.poisson(random.uniform(0, 1) * len(hosts) / 150)
         ):  # strays of all kinds
@@ -315,7 +330,8 @@ def random_example(whole: Tree | None, random: Generator) -> Example | None:
     ]
     if not len(pairs):
         return None
-    size = np.exp(random.normal(0, 0.07))
+    size, in_head = np.exp(random.normal(0, 0.07)), np.clip(nodes["centre"][:, 2] / 20 - 3.5, 0, 1)
+    nodes["radius"] *= np.exp(random.normal(-0.05, 0.1) * in_head)
     nodes["centre"] = size * _pose(nodes["centre"], is_one_side, random) + random.normal(
         0, random.uniform(0.05, 0.3), (len(nodes), 3)
     )

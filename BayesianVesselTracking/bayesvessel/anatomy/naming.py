@@ -9,7 +9,7 @@ import numpy as np
 
 from ..model import polyline
 from ..model.arrays import Array
-from ..model.course import COMMON, EXTERNAL, PARTS_OF, UNPAIRED, VERTEBRAL, Part
+from ..model.course import COMMON, EXTERNAL, IN_THE_HEAD, PARTS_OF, UNPAIRED, VERTEBRAL, Part
 from ..model.track import StopReason
 from ..tracking.exploring import Search
 from ..tracking.stops import LAST_NODES
@@ -19,6 +19,7 @@ from .routes import CAROTID, FAMILIES, Route, candidates, feeder_of
 from .sides import with_sides
 
 LONGEST_GAP_MM = 22.0  # that is bridged between two pieces of one artery
+LONGEST_GAP_IN_HEAD_MM = 9.0  # where the other side is near
 SURE_NAME = 0.6  # under this probability a name is withheld
 LEAST_EXTERNAL_MM = 12.0  # so much of an external carotid shows that the fork has been passed
 FORK_MM = 8.0  # branches that start this near are of one fork
@@ -54,7 +55,7 @@ class Naming:
         gap = after[0] - before[-1]
         way = polyline.unit(before[-1] - before[0]) + polyline.unit(after[-1] - after[0])
         if (
-            np.linalg.norm(gap) > LONGEST_GAP_MM
+            np.linalg.norm(gap) > (LONGEST_GAP_IN_HEAD_MM if first.parts[-1] in IN_THE_HEAD else LONGEST_GAP_MM)
             or gap @ way < 0.5 * np.linalg.norm(gap) - 2
             or second.parts[0] < first.parts[-1] - 1
         ):

@@ -7,17 +7,31 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..model.arrays import Array
-from ..model.course import COMMON, EXTERNAL, INTERNAL, PARTS_OF, Part
+from ..model.course import COMMON, EXTERNAL, INTERNAL, PARTS_OF, VERTEBRAL, Part
 from ..tracking.graph import Graph
 from ..tracking.paths import walk
+from ..tracking.prior import MOST_FOR
+from ..tracking.pruning import ONE_WIDTH
 from .labels import Labels
 
 CAROTID = "carotid"  # the common and the internal carotid, which are followed as one
 FAMILIES = {CAROTID: PARTS_OF[COMMON] + PARTS_OF[INTERNAL]} | {
     kind: parts for kind, parts in PARTS_OF.items() if kind not in (COMMON, INTERNAL)
 }
+FED_BY = {  # the family, and the part of it, at whose end each starts
+    EXTERNAL: (CAROTID, Part.COMMON_CAROTID),
+    "subclavian": ("brachiocephalic", Part.BRACHIOCEPHALIC),
+    "basilar": (VERTEBRAL, Part.V4),
+    "middle cerebral": (CAROTID, Part.SUPRACLINOID),
+    "anterior cerebral": (CAROTID, Part.SUPRACLINOID),
+    "posterior cerebral": ("basilar", Part.BASILAR),
+}
+EXPECTED, EXPECTED_MM = 0.85, 32.0  # how surely a branch there is one of those, and for how far
+THINNEST_SIPHON = 0.5  # of its width in the canal
+SIPHON_MM = 34.0  # all of it lies this near the end of the petrous canal
 MOST_PER_MM = 3.0  # log odds: the model is surer than scans unlike its simulator allow
 LEAST_PER_MM = 1.2  # and more often misses a stretch of an artery than it makes one up
+WEAKNESS = 2.0  # how much a step's poor score counts against its name: a leak is named like the artery that it leaves
 LEAST_EVIDENCE = 12.0  # 4 mm of sure artery
 BARRED = -1e6
 MOST_CANDIDATES = 6  # of a family: two sides, each perhaps in pieces
@@ -62,26 +76,81 @@ class Route:
 
 def candidates(graph: Graph, labels: Labels, main_way: Array) -> list[Route]:
     """All stretches that look like a named artery, the best founded first."""
-    routes = []
+    routes: list[Route] = []
+    weakness = np.minimum((graph.scores[graph.heads] + graph.scores[graph.tails]) / 2 - MOST_FOR / 2, 0) * WEAKNESS
     for family, parts in FAMILIES.items():
         shares = labels.parts[:, parts] * labels.downstream[:, None]
-        own = shares.sum(axis=1).clip(1e-9, 1 - 1e-9)
-        gains = graph.lengths * np.log(own / (1 - own)).clip(-LEAST_PER_MM, MOST_PER_MM)
+        for feeder in [route for route in routes if route.family == FED_BY.get(family, ("",))[0]][:2]:
+            _expect(graph, labels, main_way, feeder, family, shares)
+        is_free = np.ones(len(shares), bool)
         for _ in range(MOST_CANDIDATES):
+            own, gains = shares, _gains(graph, shares, is_free) + weakness
             if gains[gains > 0].sum() < LEAST_EVIDENCE:
                 break
             path = _best_path(graph, gains)
+            if family == CAROTID and (siphon := _through_siphon(graph, labels, shares, path)):
+                own, gains = siphon[0], _gains(graph, siphon[0], is_free) + weakness + siphon[1]
+                path = _best_path(graph, gains)
             if (evidence := float(gains[path].sum())) < LEAST_EVIDENCE:
                 break
-            gains[path] = gains[path ^ 1] = BARRED
-            path, states = _cut(graph, _overrun(graph, main_way, path), shares, family)
+            is_free[path] = is_free[path ^ 1] = False
+            path, states = _cut(graph, _overrun(graph, main_way, path), own, family)
             if len(path):
                 weights, found = graph.lengths[path], np.array(parts)[states]
                 probability, right = (
-                    float(np.average(values[path], weights=weights)) for values in (own, labels.right)
+                    float(np.average(each[path], weights=weights)) for each in (own.sum(axis=1), labels.right)
                 )
                 routes.append(Route(family, graph.nodes_of(path), np.r_[found[0], found], evidence, probability, right))
     return sorted(routes, key=lambda route: -route.evidence)
+
+
+def _gains(graph: Graph, shares: Array, is_free: Array) -> Array:
+    own = shares.sum(axis=1).clip(1e-9, 1 - 1e-9)
+    return np.where(is_free, graph.lengths * np.log(own / (1 - own)).clip(-LEAST_PER_MM, MOST_PER_MM), BARRED)
+
+
+def _through_siphon(graph: Graph, labels: Labels, shares: Array, path: Array) -> tuple[Array, Array] | None:
+    """In the cavernous sinus the graph is a tangle, and its labels are poor. But a carotid keeps its width there,
+    which its first path has shown. Returns the shares with that in mind, and a cost for each edge that is thinner."""
+    in_canal = path[labels.parts[path, Part.PETROUS] > 0.5]
+    if not len(in_canal):
+        return None
+    radii = graph.nodes["radius"][graph.heads]
+    is_near = np.linalg.norm(graph.points[graph.heads] - graph.points[graph.heads[in_canal[-1]]], axis=1) < SIPHON_MM
+    widths, shares = radii / np.median(radii[in_canal]), shares.copy()
+    is_thin, others = widths < THINNEST_SIPHON, [Part.UNNAMED, Part.VEIN, *range(Part.MIDDLE_CEREBRAL, len(Part))]
+    spare = EXPECTED * labels.parts[:, others].sum(axis=1) * (is_near & (widths > ONE_WIDTH))
+    shares[:, -2:] += spare[:, None] / 2
+    return shares, -2 * MOST_PER_MM * graph.lengths * (is_near & is_thin)
+
+
+def _expect(graph: Graph, labels: Labels, main_way: Array, feeder: Route, family: str, shares: Array) -> None:
+    """What leaves a named junction is one of the few arteries that start there. So it gets, in `shares`, its part
+    of the probability that the labels left without a name."""
+    at = np.flatnonzero(feeder.parts == FED_BY[family][1])
+    if not len(at):
+        return
+    rivals = [FAMILIES[other][0] for other, origin in FED_BY.items() if origin == FED_BY[family]]
+    leaving = [
+        edge for edge in graph.leaving[feeder.nodes[at[-1]]] if edge >= 0 and graph.heads[edge] not in feeder.nodes
+    ]
+    # The widest of them: an artery outgrows the twigs that leave beside it.
+    leaving.sort(
+        key=lambda edge: (
+            -np.median(graph.nodes["radius"][graph.heads[np.r_[edge, walk(graph, main_way, edge, OVERRUN_MM)]]])
+        )
+    )
+    for edge in leaving[: 2 if feeder.family == "basilar" else len(rivals)]:
+        way = walk(graph, main_way, edge, EXPECTED_MM, feeder.nodes)
+        if len(way):
+            odds = labels.parts[way][:, rivals].sum(axis=0) + 1e-9
+            spare = 1 - labels.parts[way][:, [Part.VEIN, *rivals]].sum(axis=1)
+            is_kept = np.logical_and.accumulate(spare * (family != EXTERNAL) < labels.parts[way, Part.UNNAMED] + 0.5)
+            own = (
+                labels.parts[way, FAMILIES[family][0]]
+                + EXPECTED * spare * odds[rivals.index(FAMILIES[family][0])] / odds.sum()
+            )
+            shares[way[is_kept], 0] = np.maximum(shares[way, 0], own)[is_kept]
 
 
 def _best_path(graph: Graph, gains: Array) -> Array:

@@ -47,6 +47,12 @@ def _compressed(share: float) -> float:
     return 2 * (share - above + below + above / (1 + 0.4 * above) - below / (1 + below)) - 0.7
 
 
+@inlined
+def share_of(feature: float) -> float:
+    """The share of the blood's contrast that a sample stands for, from fat to a little over blood."""
+    return (feature + 0.7) / 2
+
+
 @kernel
 def read_spokes(
     voxels: Voxels,

@@ -8,10 +8,9 @@ import numpy as np
 
 from ..model.arrays import Array
 from ..model.course import IN_THE_HEAD, Part
-from .profile import FROM_THE_FORK, Profile
+from .profile import BELOW_FORK_MM, FROM_THE_FORK, Profile
 
 NASCET, WASID, BY_DIAMETER = "NASCET", "WASID", "by diameter"
-BELOW_FORK_MM = 15.0  # plaque of the bulb reaches this far down the common carotid
 CLEAR_OF_BULB_MM = 25.0  # from the fork: NASCET's reference is where the walls are parallel
 CLEAR_OF_LESION_MM = 6.0  # and past any widening beyond the stenosis
 LEAST_REFERENCE_MM = 4.0
@@ -78,5 +77,9 @@ def _by_nascet(profile: Profile, fork: int) -> Markers:
     if lesions:
         return Markers(lesions[0].narrowest, reference, NASCET, normal is not None)
     # The least diameter that is sure. A collapsed artery is narrow throughout, so it has no narrowing to stand out.
-    at_most = profile.diameters + profile.errors + np.where(reach & profile.assessable & (at <= reference), 0, np.inf)
+    at_most = (
+        profile.diameters
+        + profile.errors
+        + np.where((profile.in_bulb & profile.assessable & (at < reference)) | (at == reference), 0, np.inf)
+    )
     return Markers(int(at_most.argmin()), reference, NASCET, normal is not None)

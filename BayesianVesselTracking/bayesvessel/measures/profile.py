@@ -12,7 +12,7 @@ from ..model.course import IN_THE_HEAD, INTERNAL, PARTS_OF, Course, Part
 from ..model.lumen import Lumen
 from ..model.track import StopReason
 
-ARTEFACT_DISTRUST = 1.5  # an artefact that is certain makes a section's error this much larger again
+ARTEFACT_DISTRUST = 1.5  # a narrowing in a certain artefact must be this many errors deeper for each
 ARTEFACT_BAND_MM = 7.0  # streaks and motion spoil bands of slices, and show in only some sections of them
 SPOILT_ERROR = 0.07  # of the diameter: an artefact that leaves a smaller error has done no harm
 MOUTH_RADII = 1.0  # of the vessel that it leaves or ends in: there its contour is not its own
@@ -21,6 +21,8 @@ NORMAL_QUANTILE = 0.7  # disease narrows, so normal lies above the middle
 LEAST_NORMAL_MM = 3.0
 RECOVERED = 0.8  # of the lost width: where a narrowing starts and stops
 LEAST_DEPTH = 0.2  # less is within a healthy artery's variation
+REMOTE_DEPTH = 0.3  # needed away from the carotid fork, where plaque is rarer and bends and motion are not
+BELOW_FORK_MM, ABOVE_FORK_MM = 15.0, 30.0  # how far plaque of the bulb reaches
 SIGNIFICANT = 3.0  # standard errors. There are hundreds of sections, so two would be met by chance
 # An artery that is small from its origin on is a variant in the head, and a stenosis of the mouth elsewhere.
 OSTIAL_MM = 12.0
@@ -57,7 +59,8 @@ class Profile:
         artefact = np.zeros(count) if lumen.artefact is None else lumen.artefact[self.order]
         artefact = ndimage.maximum_filter1d(artefact, self.rows(ARTEFACT_BAND_MM) | 1)
         self.diameters, self.confidence = lumen.least_diameters[self.order], lumen.confidence[self.order]
-        self.errors = lumen.diameter_errors[self.order] * (1 + ARTEFACT_DISTRUST * artefact)
+        self.errors = lumen.diameter_errors[self.order]
+        self.doubts = self.errors * (1 + ARTEFACT_DISTRUST * artefact)
         usual = ndimage.maximum_filter1d(self.diameters, self.rows(NORMAL_WITHIN_MM))
         self.is_spoilt = (artefact > 0.5) & (lumen.diameter_errors[self.order] > SPOILT_ERROR * usual)
         self.is_own = np.ones(count, bool)
@@ -68,6 +71,8 @@ class Profile:
                 )
         self.assessable = lumen.measured[self.order] & ~self.is_spoilt
         self.is_normal = self.assessable & lumen.sure[self.order] & self.is_own
+        above_fork = (np.arange(count) - (np.inf if self.fork is None else self.fork)) * self.step
+        self.in_bulb = (above_fork >= -BELOW_FORK_MM) & (above_fork <= ABOVE_FORK_MM)
         self.narrowings = self._find_narrowings()
 
     def rows(self, length_mm: float) -> int:
@@ -99,7 +104,7 @@ class Profile:
 
     def _find_narrowings(self) -> list[Narrowing]:
         """The narrowest first. Lesser dips within a narrowing are part of it."""
-        at_most = np.where(self.is_own, self.diameters + self.errors, np.inf)
+        at_most = np.where(self.is_own, self.diameters + self.doubts, np.inf)
         widest = ndimage.maximum_filter1d(self.diameters, 2 * self.rows(NORMAL_WITHIN_MM) + 1)
         lows = np.flatnonzero(
             (at_most == ndimage.minimum_filter1d(at_most, 5)) & (at_most < (1 - LEAST_DEPTH) * widest)
@@ -127,7 +132,8 @@ class Profile:
         lesser = after if before is None or at_mouth else min(before, after, key=lambda row: self.diameters[row])
         lost = self.diameters[lesser] - self.diameters[low]
         if lost < max(
-            LEAST_DEPTH * self.diameters[lesser], SIGNIFICANT * np.hypot(self.errors[low], self.errors[lesser] / 2)
+            (LEAST_DEPTH if self.in_bulb[low] else REMOTE_DEPTH) * self.diameters[lesser],
+            SIGNIFICANT * np.hypot(self.doubts[low], self.errors[lesser] / 2),
         ):
             return None
         # WASID takes the artery before a stenosis, and NASCET the one beyond. Neither takes a parent or a branch.

@@ -151,7 +151,10 @@ class _Person:
     def grow(self) -> None:
         aorta = self.add("aorta", "", self.knots(courses.AORTA, "", 3), self.size(1) * np.array([16, 14, 11.5]))
         trunk = self.add("brachiocephalic", "", self.knots(courses.BRACHIOCEPHALIC, "", 5), self.size(6.2), aorta)
-        basilar = self.add("basilar", "", self.knots(courses.BASILAR, "", (2.5, 3, 2)), self.size(1.6, 0.17))
+        knots = self.knots(courses.BASILAR, "", (2.5, 3, 2))
+        if self.variety > 1:
+            knots[:, 2] -= self.random.uniform(-2, 8)
+        basilar = self.add("basilar", "", knots, self.size(1.6, 0.17))
         anterior = []
         for side in SIDES:
             course: ArrayLike = courses.RIGHT_SUBCLAVIAN if side == "right" else courses.LEFT_SUBCLAVIAN
@@ -232,7 +235,9 @@ class _Person:
         knots = self.knots(courses.MIDDLE_CEREBRAL, side, (0, 1.5, 2.5, 2.5))
         self.add("middle cerebral", side, knots, self.size(1) * np.array([1.45, 1.2]), internal, at_end=True)
 
-        knots, radius = self.knots(courses.POSTERIOR_CEREBRAL, side, 1.8), self.size(1.05)
+        knots, radius = self.knots(courses.POSTERIOR_CEREBRAL, side, 2.0), self.size(1.05, 0.18)
+        if self.variety > 1:  # from a low basilar tip they climb steeply
+            knots[1:, 2] += np.minimum(np.arange(1, len(knots)), 2) * random.uniform(-1, 4.5)
         posterior = self.add("posterior cerebral", side, knots, (radius, 0.85 * radius), basilar, at_end=True)
         is_fetal, joins = self.has("fetal posterior cerebral", side), int(random.uniform(6, 12) / STEP_MM)
         if is_fetal or random.random() < 0.5:

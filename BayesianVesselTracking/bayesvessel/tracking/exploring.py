@@ -17,7 +17,8 @@ from ..imaging.voxels import voxels_of
 from ..model.arrays import Array
 from ..model.scan import Scan
 from ..model.track import StopReason, Track
-from .graph import Graph, graph_of
+from .graph import Graph
+from .pruning import graph_of
 from .observation import STENCIL, Observer
 from .paths import main_ways, walk
 from .prior import Rules

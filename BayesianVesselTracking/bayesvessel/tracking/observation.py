@@ -10,7 +10,7 @@ import numpy as np
 
 from ..imaging.kernels import inlined, kernel
 from ..imaging.network import Network, evaluate, number_at, vector_at
-from ..imaging.spokes import FEATURES, SPOKES, Levels, Stencil, read_spokes, scale_of, stencil_of
+from ..imaging.spokes import FEATURES, SPOKES, Levels, Stencil, read_spokes, scale_of, share_of, stencil_of
 from ..imaging.vectors import Vector, along, blend, plane_axes, row, unit
 from ..imaging.voxels import Voxels
 from ..model.arrays import Array
@@ -58,15 +58,18 @@ class Cell(IntEnum):
 OUTPUTS = Output.CELLS + Cell.COLUMNS * len(CELL_RINGS)
 
 # What the model makes of one pose. Errors are mean absolute errors. `brightness` is the logarithm of the
-# blood's contrast over the one assumed. Then come six probabilities, and the share of spokes that end in air.
+# blood's contrast over the one assumed. Then come six probabilities, the share of spokes that end
+# in air, and by what share of the contrast the core is dimmer or brighter than a lumen of that radius can be.
 OBSERVATION = np.dtype(
     [(name, float, 3) for name in ("centre", "tangent", "onward")]
     + [(name, float) for name in ("radius", "radius_error", "centre_error", "blood", "blood_error", "brightness")]
-    + [(name, float) for name in ("artery", "vein", "bone", "dead_end", "canal", "artefact", "in_air")]
+    + [(name, float) for name in ("artery", "vein", "bone", "dead_end", "canal", "artefact", "in_air", "core_misfit")]
 )
 SURROUNDINGS = 2 * len(_RINGS) + _RINGS.index(
     2.1
 )  # a spoke's sample, in the pose's own plane, that is clear of the wall
+CORE = 2 * len(_RINGS) + 1  # and one just off the axis
+SOFTEST_BLUR_MM, BLUR_PER_SLICE = 0.7, 0.4  # of the scans in use; sigma across slices over their thickness
 AIR_FEATURE = -2.1  # a sample darker than this is below -300 HU
 ERROR_OFFSET = 2.0  # the network's logarithms of errors are raised by this, so that they lie near zero
 LARGEST_TILT = 0.97  # the sine of the angle from the pose's heading
@@ -119,9 +122,14 @@ def observe(observer: Observer, point: Vector, axis: Vector, radius: float, bloo
     seen.artery, seen.vein, seen.bone = artery / total, vein / total, bone / total
     seen.dead_end, seen.canal = logistic(numbers[Output.DEAD_END.value]), logistic(numbers[Output.CANAL.value])
     seen.artefact = logistic(numbers[Output.ARTEFACT.value])
-    seen.in_air = 0.0
+    seen.in_air, core = 0.0, 0.0
     for spoke in range(SPOKES):
+        core += share_of(features[spoke, CORE]) / SPOKES
         seen.in_air += (features[spoke, SURROUNDINGS] < AIR_FEATURE) / SPOKES
+    blur = max(SOFTEST_BLUR_MM, BLUR_PER_SLICE * observer.voxels.layout.thickest)
+    off_axis = scale * math.hypot(math.hypot(right, up), _RINGS[1])
+    dimmest = 1 - math.exp(-((max(seen.radius - off_axis / 2, 0.0) / blur) ** 2) / 2)
+    seen.core_misfit = max(dimmest - core, core - 1, 0.0)
     return outputs
 
 

@@ -12,10 +12,12 @@ from ..imaging.vectors import Vector, along, dot
 # Neighbouring steps see much the same voxels, and no scan is quite like the simulator. So a step says only so much.
 MOST_FOR, MOST_AGAINST = 2.0, 4.0  # log odds
 BRIGHTNESS_DRIFTS, BRIGHTNESS_ERRORS = 8.0, 1.25  # how far a path's level lags, in steps of drift; sigma per mean error
+MOST_MISFIT = 3.0  # log odds: a streak can dim an artery too
 UNSEEN_STEP = 3.0  # what a step costs that is skipped
-FITTED_ODDS = 0.5  # the log odds of a vessel among the examples that the model was fitted to
-RADIUS_CHANGE = 0.25  # usual change of the logarithm of the scale in a step
-SIDESTEP = 0.4  # usual distance of the centre from where it was expected, in scales
+CORE_DRIFTS = 5.0  # the sigma of the core's intensity, likewise: 6% of the contrast on CT
+RADIUS_CHANGE = 0.18  # usual change of the logarithm of the scale in a step
+TAILS = 2.5  # of the Student's t that all three follow: smaller is heavier
+SIDESTEP = 0.3  # usual distance of the centre from where it was expected, in scales
 # The order of the search. A path is as remote as this length of a named artery, or much less of a twig.
 REMOTE_MM, TWIG_RADIUS_MM, MOST_TWIGGY = 400.0, 1.3, 6.0
 DOUBT_MM = 20.0  # or this length that is surely no artery
@@ -38,8 +40,9 @@ def log_likelihood(rules: Rules, seen: Any) -> float:
     """The model allows for a poor guess at the blood. Here that is known, and a dimmer lumen is likely a vein."""
     wanted = seen.artery + rules.vein_weight * seen.vein
     spread = math.hypot(BRIGHTNESS_DRIFTS * rules.blood_drift, BRIGHTNESS_ERRORS * seen.blood_error)
-    mismatch = min(0.5 * max((seen.brightness / spread) ** 2 - 1, 0.0), MOST_AGAINST)
-    return min(max(math.log((wanted + 1e-12) / (1 - wanted + 1e-12)) - FITTED_ODDS, -MOST_AGAINST), MOST_FOR) - mismatch
+    misfit = max(abs(seen.brightness) / spread, seen.core_misfit / (CORE_DRIFTS * rules.blood_drift))
+    mismatch = min(0.5 * max(misfit**2 - 1, 0.0), MOST_MISFIT)
+    return min(max(math.log((wanted + 1e-12) / (1 - wanted + 1e-12)), -MOST_AGAINST), MOST_FOR) - mismatch
 
 
 @inlined
@@ -51,7 +54,17 @@ def log_prior(
     aside = along((seen.centre[0], seen.centre[1], seen.centre[2]), point, -1.0)
     bend = 2 * (1 - dot(axis, (seen.tangent[0], seen.tangent[1], seen.tangent[2]))) / rules.bend**2
     growth = math.log(scale_of(stencil, seen.radius) / scale) / RADIUS_CHANGE
-    return -math.log1p(bend + growth**2 + dot(aside, aside) / (SIDESTEP * scale) ** 2) - (steps - 1) * UNSEEN_STEP
+    return (
+        -TAILS * math.log1p((bend + growth**2 + dot(aside, aside) / (SIDESTEP * scale) ** 2) / (2 * TAILS))
+        - (steps - 1) * UNSEEN_STEP
+    )
+
+
+@inlined
+def log_going_on(before: Any, axis: Vector) -> float:
+    """That the lumen did not end at the last step. The model says so only of the way in which it was looking."""
+    is_ahead = dot(axis, (before.tangent[0], before.tangent[1], before.tangent[2])) > 0
+    return max(math.log(1 - before.dead_end * (before.artery + before.vein) * is_ahead + 1e-12), -MOST_AGAINST)
 
 
 @inlined

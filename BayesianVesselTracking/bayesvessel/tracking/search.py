@@ -29,7 +29,7 @@ from .observation import (
     logistic,
     observe,
 )
-from .prior import Rules, blood_after, log_likelihood, log_prior, remoteness_of
+from .prior import Rules, blood_after, log_going_on, log_likelihood, log_prior, remoteness_of
 
 SEED, LEAP, RETRY, ONWARD = range(4)  # how a hypothesis came about. The first two have no parent
 HYPOTHESIS = np.dtype(
@@ -49,6 +49,7 @@ LEAST_LEAP = 0.25  # an artery nearby that is less probable than this is not tri
 MOST_LEAPS = 5  # from one hypothesis
 LEAP_REMOTENESS = 0.12  # so a branch waits until the vessel that it leaves has been followed some way
 REMOTENESS_PER_LOSS = 0.05
+LOOK_AGAIN = 0.1  # of the scale: a centre less sure than this is observed once more
 WEAK_STEP = 0.0  # log odds under which a step is tried again in other ways
 RETRIES = ((0.5, 1.0), (1.0, 2.0), (1.0, 3.5), (1.7, 1.0), (0.3, 2.0))  # factor on the radius; steps straight on
 
@@ -199,7 +200,17 @@ def _weigh(observer: Observer, rules: Rules, found: Hypotheses, pose: Any, n: in
     """Make row `n` the hypothesis at a proposed pose. Returns the network's outputs."""
     new, state, point, axis = found.seen[n], found.states[n], _vector(pose.point), _vector(pose.axis)
     outputs = observe(observer, point, axis, pose.radius, pose.blood, new)
-    lumen, state.score = new.artery + new.vein, log_likelihood(rules, new)
+    scale, prior = scale_of(observer.stencil, pose.radius), 0.0
+    if pose.parent >= 0:
+        before = found.seen[pose.parent]
+        steps = max(_distance(point, _vector(before.centre)) / (STEP * scale_of(observer.stencil, before.radius)), 1.0)
+        prior = log_going_on(before, axis) + log_prior(rules, observer.stencil, point, axis, pose.radius, steps, new)
+    if new.artery + new.vein > 0.5 and new.centre_error > LOOK_AGAIN * scale:  # it sees more from the middle
+        for a in range(3):
+            pose.point[a], pose.axis[a] = new.centre[a], new.tangent[a]
+        point, axis, pose.radius = _vector(pose.point), _vector(pose.axis), new.radius
+        outputs = observe(observer, point, axis, pose.radius, pose.blood, new)
+    lumen, state.score = new.artery + new.vein, log_likelihood(rules, new) + prior
     # Where no lumen shows, the model's corrections mean nothing, and the hypothesis coasts on.
     heed = min(2 * lumen, 1.0)
     centre, onward = (
@@ -214,12 +225,6 @@ def _weigh(observer: Observer, rules: Rules, found: Hypotheses, pose: Any, n: in
         new.brightness += math.log((pose.blood - observer.levels.tissue) / (rules.blood - observer.levels.tissue))
     if pose.parent >= 0:
         step = _distance(centre, _vector(found.seen[pose.parent].centre))
-        steps = max(
-            _distance(point, _vector(found.seen[pose.parent].centre))
-            / (STEP * scale_of(observer.stencil, found.seen[pose.parent].radius)),
-            1.0,
-        )
-        state.score += log_prior(rules, observer.stencil, point, axis, pose.radius, steps, new)
     state.parent, state.origin, state.next_in_cell = pose.parent, pose.origin, -1
     state.loss, state.length = max(pose.loss - state.score, 0.0), pose.length + step
     state.remoteness = pose.remoteness + remoteness_of(step, new)
