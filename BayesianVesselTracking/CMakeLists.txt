@@ -279,6 +279,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/tracking/paths.py
   bayesvessel/tracking/prior.py
   bayesvessel/tracking/probability.py
+  bayesvessel/tracking/pruning.py
   bayesvessel/tracking/refine.py
   bayesvessel/tracking/schaap.py
   bayesvessel/tracking/search.py
