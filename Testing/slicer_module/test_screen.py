@@ -142,3 +142,12 @@ def test_messages_can_be_selected(app):
     import qt
 
     assert int(app.widget.panel.actions.status._real.textInteractionFlags()) & qt.Qt.TextSelectableByMouse
+
+
+def test_a_volume_that_the_user_puts_into_one_view_is_not_spread_to_the_others(app, panel):
+    first = panel.logic.review.volume
+    app.widget.exit()
+    other = add_scan(app.scene, phantom().scan, "Without contrast")
+    app.views["Red"].logic.GetSliceCompositeNode().SetBackgroundVolumeID(other.GetID())
+    app.settle()
+    assert background(app.views["Green"]) is first and panel.trace.volume.currentNode() is other

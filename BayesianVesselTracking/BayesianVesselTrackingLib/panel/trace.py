@@ -31,8 +31,7 @@ class TraceBox:
         form.addRow(start_row)
         form.addRow(widgets.row(actions.progress, actions.cancel))
         form.addRow(actions.status)
-        scan_views = self._logic.review.scan_views
-        scan_views.scan_changed.connect(lambda: self.volume.setCurrentNode(scan_views.volume))
+        self._logic.review.scan_views.scan_changed.connect(self._follow_views)
         actions.on(self.volume, "currentNodeChanged(vtkMRMLNode*)", lambda node: actions.changed.emit())
         actions.on(self.volume, "nodeActivated(vtkMRMLNode*)", self._show_volume)
         actions.on(self.trace, "clicked()", lambda: self._show_volume(self.volume.currentNode()))
@@ -40,6 +39,12 @@ class TraceBox:
     def refresh(self) -> None:
         self.find.enabled = self.trace.enabled = self.volume.currentNode() is not None and not self._logic.busy
         self.demo.enabled = not self._logic.busy
+
+    def _follow_views(self) -> None:
+        was_updating, self._actions.updating = self._actions.updating, True  # the selector takes this for a click
+        self.volume.setCurrentNode(self._logic.review.scan_views.volume)
+        self._actions.updating = was_updating
+        self._actions.changed.emit()
 
     def _show_volume(self, volume: Node) -> None:
         """The user must click on the very volume that is traced."""

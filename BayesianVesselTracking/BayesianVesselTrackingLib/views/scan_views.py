@@ -29,22 +29,15 @@ class ScanViews:
         return self._volume if is_in(self._scene, self._volume) else None
 
     def show(self, volume: Node, label_map: Node = None) -> None:
-        is_new, self._volume, self._background = volume is not self._volume, volume, volume
-        scan_of = parts_by_scan(self._scene) if is_new else {}
-        foreign = {part.GetID() for part, scan in scan_of.items() if scan is not volume}
-        for part in scan_of:
-            hide(part, "another-scan", part.GetID() in foreign)
-        for layers in nodes_of_class(self._scene, "vtkMRMLSliceCompositeNode"):
-            if layers.GetLayoutName() not in layout.OWN_VIEWS:
-                layers.SetBackgroundVolumeID(volume.GetID())
-                if layers.GetForegroundVolumeID() in foreign:
-                    layers.SetForegroundVolumeID(None)
-                if label_map is not None or layers.GetLabelVolumeID() in foreign:
-                    layers.SetLabelVolumeID(label_map and label_map.GetID())
-        if is_new:
+        for layers in self._users_layers:
+            layers.SetBackgroundVolumeID(volume.GetID())
+            if label_map is not None:
+                layers.SetLabelVolumeID(label_map.GetID())
+        self._background = volume
+        if volume is not self._volume:
             if self._looks_past(volume):
                 self.frame(volume)
-            self.scan_changed.emit()
+            self._turn_to(volume)
 
     def poll(self) -> None:
         """Slicer puts a scan into the red view when it is loaded, or when its eye is opened in the Data module."""
@@ -54,7 +47,7 @@ class ScanViews:
             if background is not None and not background.GetHideFromEditors():
                 scan = parts_by_scan(self._scene).get(background, background)
                 if scan is not None and scan is not self._volume and not scan.IsA("vtkMRMLLabelMapVolumeNode"):
-                    self.show(scan)
+                    self._turn_to(scan)
 
     def shows_labels(self, label_map: Node) -> bool:
         return None not in (self._layers, label_map) and self._layers.GetLabelVolumeID() == label_map.GetID()
@@ -107,6 +100,24 @@ class ScanViews:
     @property
     def _layers(self) -> Node:
         return self._scene.GetSingletonNode(layout.SCAN, "vtkMRMLSliceCompositeNode")
+
+    @property
+    def _users_layers(self) -> list[Node]:
+        all_layers = nodes_of_class(self._scene, "vtkMRMLSliceCompositeNode")
+        return [layers for layers in all_layers if layers.GetLayoutName() not in layout.OWN_VIEWS]
+
+    def _turn_to(self, volume: Node) -> None:
+        """Take the results of all other scans off the screen."""
+        self._volume, scan_of = volume, parts_by_scan(self._scene)
+        foreign = {part.GetID() for part, scan in scan_of.items() if scan is not volume}
+        for part in scan_of:
+            hide(part, "another-scan", part.GetID() in foreign)
+        for layers in self._users_layers:
+            if layers.GetForegroundVolumeID() in foreign:
+                layers.SetForegroundVolumeID(None)
+            if layers.GetLabelVolumeID() in foreign:
+                layers.SetLabelVolumeID(None)
+        self.scan_changed.emit()
 
     def _looks_past(self, volume: Node) -> bool:
         low, high = _bounds(volume)
