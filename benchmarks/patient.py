@@ -74,13 +74,13 @@ def is_wrong(row: dict, track: bv.Track | None, truth: dict, lesions: dict, occl
 def review(count: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         truths = []
-        for seed in range(count):
+        for seed in range(100, 100 + count):  # the order was chosen with the first twenty in view
             random = np.random.default_rng(seed)
             sites = random.choice([LEFT, RIGHT, "basilar", "left middle cerebral"], 2, False, (0.4, 0.4, 0.1, 0.1))
             lesions = {str(name): random.uniform(30, 85) for name in sites}
             shut = [str(sites[1])] * (random.random() < 0.2)
             phantom = bv.head_neck_phantom(5000 + seed, None, lesions, shut, noise=random.uniform(10, 45))
-            bv.write_volume(spoilt(phantom, random), Path(folder, f"{seed:03d}.nrrd"))
+            bv.write_volume(spoilt(phantom, random), Path(folder, f"{seed:04d}.nrrd"))
             truths.append((phantom.truth, phantom.lesions, phantom.occlusions))
         run = bv.run_cohort(folder, Path(folder, "out"), arteries=True, brief=True, workers=0)
         rows = sorted((row for row in run.rows if row["status"] == "ok"), key=review_rank)

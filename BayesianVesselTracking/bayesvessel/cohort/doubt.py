@@ -20,8 +20,10 @@ _FEWEST_TO_COMPARE = 8
 
 
 def of_vessel(artery: Artery) -> Row:
-    """Its cautions. The track's mean confidence only orders the vessels that have the same ones."""
+    """Its cautions. A lesion and the track's mean confidence only order the vessels that have the same ones."""
     tie_break = SLIGHT * (1 - float(artery.track.confidence.mean())) if artery.track else 0.0
+    if artery.stenosis.lesions:  # an artefact feigns a narrowing more often than it hides one
+        tie_break = combined_weight([tie_break, SLIGHT])
     # Many slight cautions, as each real scan has, must not outweigh one that may change the answer.
     doubt = combined_weight([tie_break, *(caution.weight / 2**rank for rank, caution in enumerate(artery.cautions))])
     return {"doubt": round(doubt, 3), "doubts": " ".join(caution.text for caution in artery.cautions)}
