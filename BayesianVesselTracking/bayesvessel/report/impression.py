@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ..model.artery import NAMES, Artery
 from ..model.caution import CautionKind
-from ..model.course import INTERNAL, PARTS_OF
+from ..model.course import INTERNAL, PARTS_OF, Part
 from ..model.stenosis import MILD_FROM_PERCENT, Finding, category_of
 from ..model.workup import Plaque, Site, Workup
 
@@ -49,6 +49,10 @@ def limits(workup: Workup) -> list[str]:
         return listed(one.name for one in graded if any(caution.kind is kind for caution in one.cautions))
 
     groups = (
+        (
+            "Bulb not wholly assessable, so a stenosis there may be missed or misgraded",
+            listed(one.name for one in graded if _bulb_is_obscured(one)),
+        ),
         ("Not found, so not assessed (outside the scan, absent, occluded or missed)", listed(missing(workup))),
         ("Found but not assessable", listed(ungraded)),
         *((titled(words), with_caution(kind)) for kind, words in _UNSEEN.items()),
@@ -71,6 +75,8 @@ def shortfall(artery: Artery) -> str:
     grade = artery.stenosis
     blind = sum(stop - start for start, stop in grade.not_assessable)
     reasons = [_UNSEEN[caution.kind] for caution in grade.cautions if caution.kind in _UNSEEN]
+    if not reasons and any(caution.kind is CautionKind.UNCERTAIN_END for caution in artery.cautions):
+        reasons.append("may go on unseen")
     return ", ".join(reasons + [f"{blind:.0f} mm obscured"] * bool(blind))
 
 
@@ -118,6 +124,12 @@ def listed(names: Iterable[str]) -> str:
         words[f"{kind}s" if {f"left {kind}", f"right {kind}"} <= set(given) else name] = None
     *first, last = [*words] or [""]
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def _bulb_is_obscured(artery: Artery) -> bool:
+    lumen = artery.stenosis.lumen
+    bulb = lumen.positions[lumen.course.holds(Part.BULB)] if lumen.course else ()
+    return any(start <= position <= stop for start, stop in artery.stenosis.not_assessable for position in bulb)
 
 
 def _is_closed(artery: Artery) -> bool:

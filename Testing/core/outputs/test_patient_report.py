@@ -32,6 +32,19 @@ def test_the_worst_finding_leads_and_what_was_not_assessed_is_said(tmp_path):
     assert list(bv.load_arteries(tmp_path)) == list(arteries)
 
 
+def test_an_obscured_bulb_and_a_lost_track_are_never_called_clear():
+    phantom, whole = patient()
+    lumen, track = whole[RIGHT].stenosis.lumen, whole["left external carotid"].track
+    blind = replace(whole[RIGHT], stenosis=bv.grade_stenosis(replace(lumen, measured=abs(lumen.positions - 10) > 4)))
+    lost = true_artery(
+        "left external carotid", replace(track, stop_reasons=(track.stop_reasons[0], bv.StopReason.LOST))
+    )
+    said = bv.impression(bv.work_up(phantom.scan, bv.Arteries([blind, lost])))
+    assert "in the part seen" in said[0] and "parts seen of the left external" in said[1]
+    assert said[2].startswith("Bulb not wholly assessable") and said[2].endswith(f"{RIGHT}.")
+    assert "Bulb" not in " ".join(bv.impression(bv.work_up(phantom.scan, only(whole, RIGHT))))
+
+
 def test_an_occlusion_is_shown_where_it_is():
     phantom, arteries = patient(occlusions=("left middle cerebral",), spacing=1.5)
     site = bv.work_up(phantom.scan, arteries).sites[0]
