@@ -77,7 +77,7 @@ class CprView:
             return
         rows, columns = self.reformat.shape
         self.held.aim(CENTRE, RIGHT, UP)
-        self.held.fit(columns * self.reformat.pixel, 1.16 * rows * self.reformat.pixel)
+        self.held.fit(1.2 * columns * self.reformat.pixel, 1.16 * rows * self.reformat.pixel)
         view.SetRulerType(view.RulerTypeThin)
 
     def holds(self, point: Array) -> bool:

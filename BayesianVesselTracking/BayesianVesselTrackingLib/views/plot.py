@@ -39,7 +39,7 @@ class DiameterPlot:
             MARKER_COLOURS.items(), (stenosis.narrowest, stenosis.reference), strict=True
         ):
             self._upright(name, colour, section.position if section else None)
-        self._chart.SetXAxisRange(0, 1.15 * lumen.positions[-1])  # room for the legend
+        self._chart.SetXAxisRange(0, 1.25 * lumen.positions[-1])  # room for the legend
         self.view.SetPlotChartNodeID(self._chart.GetID())
 
     def mark_position(self, position: float) -> None:

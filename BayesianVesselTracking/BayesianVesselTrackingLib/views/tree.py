@@ -56,8 +56,9 @@ class LesionMarks:
                         marks.append((what, record.origin))
         if marks and (view := self._scene.GetSingletonNode(layout.THREE_D, "vtkMRMLViewNode")) is not None:
             points = self._nodes.points([view], "lesions", MARKER_COLOURS["Stenosis"], size=3.0)
+            points.GetDisplayNode().SetTextScale(4.0)
             points.GetDisplayNode().SetOccludedVisibility(True)  # they lie within the lumen's surface
             points.GetDisplayNode().SetOccludedOpacity(1.0)
-            place(points, marks)
+            place(points, [(f"  {what}", point) for what, point in marks])  # clear of the ball
         else:
             self._nodes.clear()
