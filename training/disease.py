@@ -70,17 +70,17 @@ def lobes(tube: Tube, count: int, length: float, random: Generator) -> Array:
 
 def vary(tube: Tube, random: Generator) -> None:
     """No healthy vessel is quite round or even, and a vein may be flat."""
-    unevenness = random.uniform(0, 1) * (3.5 if tube.is_vein else 1)
+    unevenness = random.uniform(0, 1) * (3.5 if tube.is_vein else 1) * (random.random() < 0.75)
     tube.healthy *= np.exp(0.05 * unevenness * wander(tube.along, 15, random))
     tube.radii = tube.healthy.copy()
-    tube.shape += 0.09 * unevenness * lobes(tube, 2, 30, random)
+    tube.shape += (0.09 * unevenness + 0.2 * (random.random() < 0.08)) * lobes(tube, 2, 30, random)
 
 
 def narrow(tube: Tube, at: float, random: Generator, left: float | None = None) -> Array:
     """A plaque that leaves this share of the radius. Returns its profile along the vessel."""
     radius = float(np.interp(at, tube.along, tube.healthy))
     half = np.exp(random.uniform(np.log(1.8), np.log(17), 2) * 0.5 + random.uniform(np.log(3), np.log(17)) * 0.5)
-    half = half * max(radius / 3, 0.6)
+    half = half * max(radius / 3, 0.6) if random.random() < 0.82 else random.uniform(0.8, 3) * np.ones(2)  # a diaphragm
     profile = np.where(tube.along < at, bump(tube.along, at, half[0]), bump(tube.along, at, half[1]))
     profile = np.minimum(profile * random.choice([1, 1, 1.15, 1.6]), 1)
     least = max(radius * (left or random.uniform(0.25, 0.92) ** 1.6), random.uniform(0.18, 0.35))
@@ -88,7 +88,7 @@ def narrow(tube: Tube, at: float, random: Generator, left: float | None = None) 
     tube.radii = tube.radii - lost
     angle = random.uniform(0, 2 * np.pi) + random.choice([0, 0.6]) * wander(tube.along, 10, random)
     tube.shifts += (lost * random.uniform(0, 0.95))[:, None] * np.c_[np.cos(angle), np.sin(angle)]
-    if random.random() < 0.5:
+    if random.random() < 0.35:
         flat = -random.uniform(0, 0.4) * np.cos(2 * (ANGLES - angle[:, None]))
         tube.shape += profile[:, None] * (flat + random.uniform(0, 0.1) * lobes(tube, 3, 5, random))
         tube.radii *= np.exp(profile * random.uniform(0, 0.1) * wander(tube.along, 2.5, random))

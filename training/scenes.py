@@ -41,7 +41,7 @@ def random_scene(random: Generator, texture: Array) -> Scene:
     tubes, step = _in_a_patient(random) if random.random() < 0.8 else _anywhere(random)
     half = step * (BOX_VOXELS - 1) / 2
     canvas = Canvas(np.zeros((BOX_VOXELS,) * 3, np.float32), as_vector(np.full(3, -half)), step)
-    is_ct, is_plain = random.random() < 0.84, random.random() < 0.08
+    is_ct, is_plain = random.random() < 0.84, random.random() < 0.16
     blood = float(np.exp(random.uniform(np.log(170), np.log(680)))) if is_ct else 400.0
     tissue = 50.0 if is_ct else random.uniform(0, 130)
     venous = random.choice([random.uniform(0, 0.5), random.uniform(0.4, 1.0), random.uniform(0.85, 1.35)])

@@ -56,7 +56,7 @@ def course_of(naming: Naming, track: Track) -> Course:
         has_origin = route.holds(COMMON)
         origin = route.nodes[route.rows_of(INTERNAL).start if route.holds(INTERNAL) else -1]
     else:
-        has_origin, origin = reasons[0] is StopReason.JUNCTION, route.nodes[0]
+        has_origin, origin = reasons[0] in (StopReason.JUNCTION, StopReason.JOINED_LARGER_VESSEL), route.nodes[0]
     course = Course(parts, kind, route.side, route.probability, bool(first <= last), has_origin and reaches(origin))
     return _with_neighbours(naming, course, route) if kind == INTERNAL else course
 

@@ -62,7 +62,7 @@ class Naming:
             return False
         if (
             np.isin(second.nodes[1:], first.nodes).any()
-            or (self.graph.degrees[[first.nodes[-1], second.nodes[0]]] > 1).all()
+            or (first.family == CAROTID and (self.graph.degrees[[first.nodes[-1], second.nodes[0]]] > 1).all())
         ):
             return False
         is_shut = self.reasons(first)[1] is self.reasons(second)[0] is StopReason.LUMEN_ENDS

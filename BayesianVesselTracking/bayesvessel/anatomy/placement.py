@@ -26,6 +26,10 @@ STARTS_NEAR: dict[str, dict[str, float]] = {
     "anterior cerebral": {TERMINUS: 9, BASILAR_TIP: 14},
     "posterior cerebral": {BASILAR_TIP: 8, TERMINUS: 13},
 }
+# Radii that a stretch of each does not exceed, with room for ectasia. The labels know nothing of vessels far wider.
+WIDEST_MM = {CAROTID: 6.0, VERTEBRAL: 3.8, "brachiocephalic": 11.0, "subclavian": 8.0, EXTERNAL: 3.5, "basilar": 4.5}
+WIDEST_CEREBRAL_MM = 2.2
+ANTERIOR = ("middle cerebral", "anterior cerebral")  # near the basilar's tip, but never at it
 IN_PLACE, OUT_OF_PLACE = 2.0, -8.0  # log odds, for starting at its landmark, and far from it
 AMPLE_EVIDENCE = 90.0  # 30 mm of sure artery: one with no landmark to check it by needs this much to be believed
 RIVAL_SHARE = 0.15  # and this share of the evidence of the best of its kind
@@ -44,7 +48,10 @@ def placed(routes: list[Route], graph: Graph, open_ends: Array) -> list[Route]:
             misses = [
                 np.linalg.norm(start - at) / reach for name, reach in reaches.items() for at in landmarks.get(name, [])
             ]
-            if misses:
+            tips = [np.linalg.norm(start - at) for at in landmarks.get(BASILAR_TIP, [])]
+            if family in ANTERIOR and min(tips, default=np.inf) < STARTS_NEAR["posterior cerebral"][BASILAR_TIP]:
+                odds = OUT_OF_PLACE
+            elif misses:
                 odds = max(IN_PLACE - min(misses) ** 2 / 2, OUT_OF_PLACE)
             elif family == CAROTID and any(
                 other.family == EXTERNAL and other.nodes[0] in route.nodes for other in routes
@@ -52,12 +59,13 @@ def placed(routes: list[Route], graph: Graph, open_ends: Array) -> list[Route]:
                 odds = IN_PLACE
             else:
                 odds = 2 * min(float(np.log(route.evidence / AMPLE_EVIDENCE)), 0.0)
-                is_adrift = bool(reaches) and bool(landmarks) and not open_ends[route.nodes[0]]
+                is_adrift = bool(reaches) and (not open_ends[route.nodes[0]] if landmarks else family != "basilar")
                 # A plain stretch of neck could be any upright vessel, the jugular vein above all.
                 is_plain = (
                     family == CAROTID and len(set(route.parts)) == 1 and (degrees[route.nodes[[0, -1]]] == 1).all()
                 )
                 odds += OUT_OF_PLACE / 2 * (is_adrift or is_plain)
+            odds += OUT_OF_PLACE * (np.median(graph.nodes["radius"][route.nodes]) > WIDEST_MM.get(family, WIDEST_CEREBRAL_MM))
             probability = float(expit(logit(np.clip(route.probability, 1 - SUREST, SUREST)) + odds))
             judged.append(replace(route, probability=probability, evidence=route.evidence * float(expit(odds + 1))))
             if probability > LANDMARK_FROM and route.evidence > RIVAL_SHARE * own[0].evidence:

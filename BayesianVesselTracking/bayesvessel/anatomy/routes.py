@@ -8,6 +8,7 @@ import numpy as np
 
 from ..model.arrays import Array
 from ..model.course import COMMON, EXTERNAL, INTERNAL, PARTS_OF, VERTEBRAL, Part
+from ..model.polyline import nearest_index, unit
 from ..tracking.graph import Graph
 from ..tracking.paths import walk
 from ..tracking.prior import MOST_FOR
@@ -26,8 +27,10 @@ FED_BY = {  # the family, and the part of it, at whose end each starts
     "anterior cerebral": (CAROTID, Part.SUPRACLINOID),
     "posterior cerebral": ("basilar", Part.BASILAR),
 }
+LONGEST_MM = {"subclavian": 120.0, EXTERNAL: 80.0, "middle cerebral": 35.0, "anterior cerebral": 32.0, "posterior cerebral": 40.0}
 EXPECTED, EXPECTED_MM = 0.85, 32.0  # how surely a branch there is one of those, and for how far
 THINNEST_SIPHON = 0.5  # of its width in the canal
+SURE_CANAL, CANALS_APART_MM, MIDLINE_MM = 0.8, 14.0, 3.5  # a probability; the least between the two; and from the midline
 SIPHON_MM = 34.0  # all of it lies this near the end of the petrous canal
 MOST_PER_MM = 3.0  # log odds: the model is surer than scans unlike its simulator allow
 LEAST_PER_MM = 1.2  # and more often misses a stretch of an artery than it makes one up
@@ -95,6 +98,7 @@ def candidates(graph: Graph, labels: Labels, main_way: Array) -> list[Route]:
                 break
             is_free[path] = is_free[path ^ 1] = False
             path, states = _cut(graph, _overrun(graph, main_way, path), own, family)
+            path, states = (each[: _first_segments(graph, path, family)] for each in (path, states))
             if len(path):
                 weights, found = graph.lengths[path], np.array(parts)[states]
                 probability, right = (
@@ -102,6 +106,13 @@ def candidates(graph: Graph, labels: Labels, main_way: Array) -> list[Route]:
                 )
                 routes.append(Route(family, graph.nodes_of(path), np.r_[found[0], found], evidence, probability, right))
     return sorted(routes, key=lambda route: -route.evidence)
+
+
+def _first_segments(graph: Graph, path: Array, family: str) -> int:
+    """How many edges of the path keep the name. Further on, an artery's branches are too alike to tell apart."""
+    if family == "basilar" and len(path):  # it runs straight, so what turns back is a branch or a leak
+        return int(np.linalg.norm(graph.points[graph.heads[path]] - graph.points[graph.tails[path[0]]], axis=1).argmax()) + 1
+    return int(np.searchsorted(np.cumsum(graph.lengths[path]), LONGEST_MM.get(family, np.inf))) + 1
 
 
 def _gains(graph: Graph, shares: Array, is_free: Array) -> Array:
@@ -118,9 +129,18 @@ def _through_siphon(graph: Graph, labels: Labels, shares: Array, path: Array) ->
     radii = graph.nodes["radius"][graph.heads]
     is_near = np.linalg.norm(graph.points[graph.heads] - graph.points[graph.heads[in_canal[-1]]], axis=1) < SIPHON_MM
     widths, shares = radii / np.median(radii[in_canal]), shares.copy()
-    is_thin, others = widths < THINNEST_SIPHON, [Part.UNNAMED, Part.VEIN, *range(Part.MIDDLE_CEREBRAL, len(Part))]
-    spare = EXPECTED * labels.parts[:, others].sum(axis=1) * (is_near & (widths > ONE_WIDTH))
+    is_thin, rivals = widths < THINNEST_SIPHON, [Part.UNNAMED, Part.VEIN, *range(Part.MIDDLE_CEREBRAL, len(Part))]
+    spare = EXPECTED * labels.parts[:, rivals].sum(axis=1) * (is_near & (widths > ONE_WIDTH))
     shares[:, -2:] += spare[:, None] / 2
+    # Nor does it reach the midline, which lies halfway to the other canal. The sinuses do join there.
+    canals = graph.points[graph.heads[labels.parts[:, Part.PETROUS] > SURE_CANAL]]
+    own_end = graph.points[graph.heads[in_canal[-1]]]
+    apart = np.linalg.norm(canals[:, None] - graph.points[graph.heads[in_canal]], axis=2).min(axis=1, initial=np.inf)
+    if len(others := canals[apart > CANALS_APART_MM]) > len(in_canal) / 2:
+        across = others[nearest_index(others, own_end)] - own_end
+        is_across = (graph.points[graph.heads] - own_end - across / 2) @ unit(across) > -MIDLINE_MM
+        shares[is_near & is_across] = 0
+        is_thin |= is_across
     return shares, -2 * MOST_PER_MM * graph.lengths * (is_near & is_thin)
 
 

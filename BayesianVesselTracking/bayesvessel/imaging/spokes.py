@@ -15,6 +15,7 @@ from .voxels import Voxels, blend_distance_at, grid_point, grid_step, is_inside,
 SPOKES, SAMPLES, FEATURES = 16, 64, 80  # each spoke's features are its samples, then facts about the scan
 COSINES, SINES = (wave(np.arange(SPOKES) * 2 * np.pi / SPOKES) for wave in (np.cos, np.sin))
 USUAL_CONTRAST_HU = 350.0
+FINEST_MM = 0.3  # the simulator's voxels. Finer ones show the networks nothing more
 
 
 class Stencil(NamedTuple):
@@ -79,7 +80,7 @@ def read_spokes(
     rise, facts = dot(axis, layout.thick_axis), out[0, SAMPLES:]
     facts[0], facts[1] = math.log(scale) - 1, levels.is_ct - 0.5
     facts[2] = 2 * math.log(contrast / USUAL_CONTRAST_HU) if levels.is_ct else 0.0
-    facts[3], facts[4] = math.log(layout.finest / scale) + 1.5, math.log(layout.thickest / scale) + 1
+    facts[3], facts[4] = math.log(max(layout.finest, FINEST_MM) / scale) + 1.5, math.log(max(layout.thickest, FINEST_MM) / scale) + 1
     facts[5], facts[6] = rise, 2 * rise**2 - 1
     for n in range(4):
         facts[7 + n] = min(blend_distance_at(voxels, along(point, axis, 1.5 * (n - 1) * scale)) / 2, 2.0)

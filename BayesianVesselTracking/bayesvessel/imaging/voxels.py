@@ -48,6 +48,7 @@ def voxels_of(scan: Scan, blend_distances: Array | None = None) -> Voxels:
     memory = as_strided(lowest[0, 0, :, None].view(np.uint8), (size,), (1,), writeable=False)
     to_ijk, (stride_k, stride_j, stride_i) = scan.ras_to_ijk, (np.array(array.strides) * (scan.size[::-1] > 1)).tolist()
     thick = 2 - int(np.argmax(scan.spacing[::-1].round(2)))
+    normal = unit(to_ijk[thick, :3])
     layout = Layout(
         as_vector(to_ijk[:, 3]),
         as_vector(to_ijk[0]),
@@ -60,7 +61,7 @@ def voxels_of(scan: Scan, blend_distances: Array | None = None) -> Voxels:
         array.dtype.kind == "f",
         array.dtype.kind == "i",
         array.dtype.str[0] == ">",
-        as_vector(unit(to_ijk[thick, :3])),
+        as_vector(normal if tuple(normal.round(6)[::-1]) > (0, 0, 0) else -normal),  # the same however the slices are ordered
         float(scan.spacing.min()),
         float(scan.spacing.max()),
     )

@@ -27,6 +27,7 @@ CLEAR_BLOOD_ERROR = 0.02  # of the contrast, as in a wide, clean section
 CLEAR_ERROR_MM = 0.1  # of a diameter, likewise
 SMOOTHING_MM = 0.5  # of clear sections. Unclear ones follow their neighbours over a longer way
 UNSEEN_ERROR_MM, UNSEEN_ERROR_SHARE = 0.55, 0.12  # a diameter less sure than both was not measured
+UNSCANNED_WEIGHT = 1e-9
 LEAST_RADIUS_MM = 0.1
 
 
@@ -40,6 +41,7 @@ def require_measurable(scan: Scan, track: Track) -> None:
 
 def measure_lumen(scan: Scan, track: Track) -> Lumen:
     """A contour of the bright lumen every 0.5 mm along the track. The track's radii are only a first guess."""
+    require_measurable(scan, track)
     voxels = voxels_of(scan, blend_distances(scan, track.points))
     levels, planes = levels_near(scan, voxels, track.points), Planes.along(track)
     radii, confidence = (
@@ -56,7 +58,7 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
     planes = planes.through(rough[:, :3])
     found = read_sections(voxels, levels, planes, np.maximum(rough[:, 3], LEAST_RADIUS_MM), blood)
 
-    weights = _weights(found)
+    weights = np.where(_was_scanned(scan, planes.origins), _weights(found), UNSCANNED_WEIGHT)
     least = np.maximum(smooth(found.least_diameters, weights, width, 2), 2 * LEAST_RADIUS_MM)
     centres = planes.origins + smooth(found.centres - planes.origins, weights, 2 * width, 2)
     outlines = _outlines(smooth(found.harmonics.view(float), weights, 2 * width, 2).copy().view(complex), least)

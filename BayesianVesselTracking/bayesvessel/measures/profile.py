@@ -23,6 +23,7 @@ RECOVERED = 0.8  # of the lost width: where a narrowing starts and stops
 LEAST_DEPTH = 0.2  # less is within a healthy artery's variation
 REMOTE_DEPTH = 0.3  # needed away from the carotid fork, where plaque is rarer and bends and motion are not
 BELOW_FORK_MM, ABOVE_FORK_MM = 15.0, 30.0  # how far plaque of the bulb reaches
+FINEST_GRADED_MM = 1.8  # in a thinner artery a loss of brightness cannot be told from a loss of width
 SIGNIFICANT = 3.0  # standard errors. There are hundreds of sections, so two would be met by chance
 # An artery that is small from its origin on is a variant in the head, and a stenosis of the mouth elsewhere.
 OSTIAL_MM = 12.0
@@ -130,7 +131,7 @@ class Profile:
         if after is None or (before is None and not at_mouth):
             return None
         lesser = after if before is None or at_mouth else min(before, after, key=lambda row: self.diameters[row])
-        lost = self.diameters[lesser] - self.diameters[low]
+        lost = (self.diameters[lesser] - self.diameters[low]) * (self.diameters[lesser] >= FINEST_GRADED_MM)
         if lost < max(
             (LEAST_DEPTH if self.in_bulb[low] else REMOTE_DEPTH) * self.diameters[lesser],
             SIGNIFICANT * np.hypot(self.doubts[low], self.errors[lesser] / 2),
