@@ -12,6 +12,7 @@ from ..model.arrays import Array
 from ..model.course import COMMON, EXTERNAL, IN_THE_HEAD, PARTS_OF, UNPAIRED, VERTEBRAL, Part
 from ..model.track import StopReason
 from ..tracking.exploring import Search
+from ..tracking.pruning import LIKE_WIDTH
 from ..tracking.stops import LAST_NODES
 from .labels import label
 from .placement import placed
@@ -36,7 +37,7 @@ class Naming:
         self.search, self.graph = search, search.graph
         open_ends = search.open_ends()
         self.labels = label(self.graph, open_ends)
-        self.routes = candidates(self.graph, self.labels, search.findings.onward)
+        self.routes = candidates(self.graph, self.labels, search.findings.onward, search.observer.levels.is_ct)
         routes = self._bridged(self.routes)
         routes = [route for route in placed(routes, self.graph, open_ends) if route.probability >= SURE_NAME]
         self.routes = with_sides(routes, self.graph.points) if search.scan.oriented else routes
@@ -60,9 +61,8 @@ class Naming:
             or second.parts[0] < first.parts[-1] - 1
         ):
             return False
-        if (
-            np.isin(second.nodes[1:], first.nodes).any()
-            or (first.family == CAROTID and (self.graph.degrees[[first.nodes[-1], second.nodes[0]]] > 1).all())
+        if np.isin(second.nodes[1:], first.nodes).any() or (
+            first.family == CAROTID and (self.graph.degrees[[first.nodes[-1], second.nodes[0]]] > 1).all()
         ):
             return False
         is_shut = self.reasons(first)[1] is self.reasons(second)[0] is StopReason.LUMEN_ENDS
@@ -80,7 +80,23 @@ class Naming:
             first = StopReason.LOST
         if last is StopReason.JUNCTION and route.parts[-1] != parts[-1]:
             last = StopReason.LUMEN_ENDS if self._goes_on_as_external(route) else StopReason.LOST
+        if last in (StopReason.LOST, StopReason.SCAN_GAP) and self._is_empty_beyond(route):
+            last = StopReason.LUMEN_ENDS
         return first, last
+
+    def _is_empty_beyond(self, route: Route) -> bool:
+        """Whether a carotid ends in a stump, with its place empty for longer than any artefact could hide it."""
+        if route.family != CAROTID or route.parts[-1] > Part.NECK or self.graph.degrees[route.nodes[-1]] > 1:
+            return False
+        last = self.graph.nodes[route.nodes[-2 * LAST_NODES :]]
+        tip, way = last["centre"][-1], polyline.unit(last["centre"][-1] - last["centre"][0])
+        offsets, nodes = self.graph.points - tip, self.graph.nodes
+        could_be_it = (np.linalg.norm(offsets, axis=1) < LONGEST_GAP_MM) & (polyline.unit(offsets) @ way > 0.5)
+        could_be_it &= nodes["radius"] > LIKE_WIDTH * np.median(last["radius"])
+        could_be_it[self.graph.heads[self.labels.parts[:, Part.VEIN] > 0.5]] = False
+        for other in self.routes:
+            could_be_it[other.nodes] &= other.family == CAROTID and other is not route
+        return not could_be_it.any() and self.search.is_dark_along(tip, way * LONGEST_GAP_MM)
 
     def _goes_on_as_external(self, route: Route) -> bool:
         """Whether the fork is plainly seen and passed, and still no internal carotid leaves it."""

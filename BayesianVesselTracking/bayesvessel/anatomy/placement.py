@@ -65,7 +65,9 @@ def placed(routes: list[Route], graph: Graph, open_ends: Array) -> list[Route]:
                     family == CAROTID and len(set(route.parts)) == 1 and (degrees[route.nodes[[0, -1]]] == 1).all()
                 )
                 odds += OUT_OF_PLACE / 2 * (is_adrift or is_plain)
-            odds += OUT_OF_PLACE * (np.median(graph.nodes["radius"][route.nodes]) > WIDEST_MM.get(family, WIDEST_CEREBRAL_MM))
+            odds += OUT_OF_PLACE * (
+                np.median(graph.nodes["radius"][route.nodes]) > WIDEST_MM.get(family, WIDEST_CEREBRAL_MM)
+            )
             probability = float(expit(logit(np.clip(route.probability, 1 - SUREST, SUREST)) + odds))
             judged.append(replace(route, probability=probability, evidence=route.evidence * float(expit(odds + 1))))
             if probability > LANDMARK_FROM and route.evidence > RIVAL_SHARE * own[0].evidence:

@@ -27,17 +27,28 @@ FED_BY = {  # the family, and the part of it, at whose end each starts
     "anterior cerebral": (CAROTID, Part.SUPRACLINOID),
     "posterior cerebral": ("basilar", Part.BASILAR),
 }
-LONGEST_MM = {"subclavian": 120.0, EXTERNAL: 80.0, "middle cerebral": 35.0, "anterior cerebral": 32.0, "posterior cerebral": 40.0}
+LONGEST_MM = {
+    "subclavian": 120.0,
+    EXTERNAL: 80.0,
+    "middle cerebral": 35.0,
+    "anterior cerebral": 32.0,
+    "posterior cerebral": 40.0,
+}
 EXPECTED, EXPECTED_MM = 0.85, 32.0  # how surely a branch there is one of those, and for how far
 THINNEST_SIPHON = 0.5  # of its width in the canal
-SURE_CANAL, CANALS_APART_MM, MIDLINE_MM = 0.8, 14.0, 3.5  # a probability; the least between the two; and from the midline
+SURE_CANAL, CANALS_APART_MM, MIDLINE_MM = (
+    0.8,
+    14.0,
+    3.5,
+)  # a probability; the least between the two; and from the midline
+LEAST_IN_HEAD_MM, LEAST_CANAL_MM = 15.0, 4.0  # of a petrous segment of about 30 mm
 SIPHON_MM = 34.0  # all of it lies this near the end of the petrous canal
 MOST_PER_MM = 3.0  # log odds: the model is surer than scans unlike its simulator allow
 LEAST_PER_MM = 1.2  # and more often misses a stretch of an artery than it makes one up
 WEAKNESS = 2.0  # how much a step's poor score counts against its name: a leak is named like the artery that it leaves
 LEAST_EVIDENCE = 12.0  # 4 mm of sure artery
 BARRED = -1e6
-MOST_CANDIDATES = 6  # of a family: two sides, each perhaps in pieces
+MOST_CANDIDATES = 7  # of a family: two sides, each perhaps in pieces
 JUNCTION_ODDS = 12.0  # an artery starts and ends at a fork, rather than some mm short of one
 OVERRUN_MM = 15.0  # how far beyond its labels such a fork is looked for
 
@@ -77,7 +88,7 @@ class Route:
         )
 
 
-def candidates(graph: Graph, labels: Labels, main_way: Array) -> list[Route]:
+def candidates(graph: Graph, labels: Labels, main_way: Array, shows_bone: bool) -> list[Route]:
     """All stretches that look like a named artery, the best founded first."""
     routes: list[Route] = []
     weakness = np.minimum((graph.scores[graph.heads] + graph.scores[graph.tails]) / 2 - MOST_FOR / 2, 0) * WEAKNESS
@@ -91,6 +102,9 @@ def candidates(graph: Graph, labels: Labels, main_way: Array) -> list[Route]:
             if gains[gains > 0].sum() < LEAST_EVIDENCE:
                 break
             path = _best_path(graph, gains)
+            if family == CAROTID and shows_bone and len(beyond := _without_canal(graph, labels, path)):
+                shares[beyond] = 0
+                continue
             if family == CAROTID and (siphon := _through_siphon(graph, labels, shares, path)):
                 own, gains = siphon[0], _gains(graph, siphon[0], is_free) + weakness + siphon[1]
                 path = _best_path(graph, gains)
@@ -111,13 +125,26 @@ def candidates(graph: Graph, labels: Labels, main_way: Array) -> list[Route]:
 def _first_segments(graph: Graph, path: Array, family: str) -> int:
     """How many edges of the path keep the name. Further on, an artery's branches are too alike to tell apart."""
     if family == "basilar" and len(path):  # it runs straight, so what turns back is a branch or a leak
-        return int(np.linalg.norm(graph.points[graph.heads[path]] - graph.points[graph.tails[path[0]]], axis=1).argmax()) + 1
+        return (
+            int(np.linalg.norm(graph.points[graph.heads[path]] - graph.points[graph.tails[path[0]]], axis=1).argmax())
+            + 1
+        )
     return int(np.searchsorted(np.cumsum(graph.lengths[path]), LONGEST_MM.get(family, np.inf))) + 1
 
 
 def _gains(graph: Graph, shares: Array, is_free: Array) -> Array:
     own = shares.sum(axis=1).clip(1e-9, 1 - 1e-9)
     return np.where(is_free, graph.lengths * np.log(own / (1 - own)).clip(-LEAST_PER_MM, MOST_PER_MM), BARRED)
+
+
+def _without_canal(graph: Graph, labels: Labels, path: Array) -> Array:
+    """A winding external carotid can look like a siphon, but it enters no bone. These are the edges of a path beyond
+    the fork, if it seems to run from the neck into the head and no canal shows."""
+    parts = labels.parts[path].argmax(axis=1)
+    in_head = graph.lengths[path] @ np.isin(parts, PARTS_OF[INTERNAL][2:])
+    in_bone = graph.lengths[path] @ (graph.nodes["canal"][graph.heads[path]] > 0.5)
+    is_false = in_head > LEAST_IN_HEAD_MM and in_bone < LEAST_CANAL_MM and Part.COMMON_CAROTID in parts
+    return path[np.flatnonzero(parts == Part.COMMON_CAROTID)[-1] + 1 :] if is_false else path[:0]
 
 
 def _through_siphon(graph: Graph, labels: Labels, shares: Array, path: Array) -> tuple[Array, Array] | None:

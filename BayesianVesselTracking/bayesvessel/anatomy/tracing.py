@@ -182,4 +182,7 @@ def _onward(naming: Naming, nodes: Array, calibre: float) -> tuple[Array, StopRe
             if at > before
             else (route.nodes[:at][::-1], naming.reasons(route)[0])
         )
-    return naming.search.main_way(nodes, calibre)
+    onward, reason = naming.search.main_way(nodes, calibre)
+    # A vessel without a name stops at one that has a name, or its grade would be that of another.
+    is_named = np.isin(onward, np.concatenate([nodes[:0], *(route.nodes for route in naming.routes)]))
+    return (onward[: is_named.argmax() + 1], StopReason.JUNCTION) if is_named.any() else (onward, reason)

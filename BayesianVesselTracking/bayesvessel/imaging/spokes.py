@@ -80,7 +80,10 @@ def read_spokes(
     rise, facts = dot(axis, layout.thick_axis), out[0, SAMPLES:]
     facts[0], facts[1] = math.log(scale) - 1, levels.is_ct - 0.5
     facts[2] = 2 * math.log(contrast / USUAL_CONTRAST_HU) if levels.is_ct else 0.0
-    facts[3], facts[4] = math.log(max(layout.finest, FINEST_MM) / scale) + 1.5, math.log(max(layout.thickest, FINEST_MM) / scale) + 1
+    facts[3], facts[4] = (
+        math.log(max(layout.finest, FINEST_MM) / scale) + 1.5,
+        math.log(max(layout.thickest, FINEST_MM) / scale) + 1,
+    )
     facts[5], facts[6] = rise, 2 * rise**2 - 1
     for n in range(4):
         facts[7 + n] = min(blend_distance_at(voxels, along(point, axis, 1.5 * (n - 1) * scale)) / 2, 2.0)

@@ -61,7 +61,9 @@ def voxels_of(scan: Scan, blend_distances: Array | None = None) -> Voxels:
         array.dtype.kind == "f",
         array.dtype.kind == "i",
         array.dtype.str[0] == ">",
-        as_vector(normal if tuple(normal.round(6)[::-1]) > (0, 0, 0) else -normal),  # the same however the slices are ordered
+        as_vector(
+            normal if tuple(normal.round(6)[::-1]) > (0, 0, 0) else -normal
+        ),  # the same however the slices are ordered
         float(scan.spacing.min()),
         float(scan.spacing.max()),
     )

@@ -33,6 +33,7 @@ GO_ON = (
 )
 FIRST_SEGMENT_MM = {Part.MIDDLE_CEREBRAL: 25.0, Part.SUBCLAVIAN: 50.0}  # beyond this they have branched
 SUPRACLINOID_MM = 6.0  # the shortest in `phantom/courses.py`, less the error of its landmark
+LOOSE = (StopReason.LOST, StopReason.SCAN_GAP, StopReason.TOO_SMALL)
 WHOLE = (StopReason.JUNCTION, StopReason.JOINED_LARGER_VESSEL)
 
 # Near-occlusion on CTA, by Bartlett et al. 2006: the narrowest lumen, the distal artery, and that over its neighbours.
@@ -129,6 +130,10 @@ def _unfit(lumen: Lumen, profile: Profile, markers: Markers) -> Verdict | None:
     if markers.method == NASCET and profile.diameters[markers.reference] <= COLLAPSED_MM:
         reason = "The internal carotid is thin throughout: small by nature, dissected, or nearly shut out of sight."
         return Verdict(Finding.TOO_UNSURE, reason)
+    is_clear = profile.diameters[markers.narrowest] > profile.diameters[markers.reference] / 2
+    if markers.method == NASCET and profile.distal_stop in LOOSE and profile.parts.max() < Part.PETROUS and is_clear:
+        reason = "The artery is lost in the neck, so it may be the external carotid, or shut further on. Extend it."
+        return Verdict(Finding.TOO_UNSURE, reason, len(profile.order) - 1)
     graded = in_nascet_reach(profile) if markers.method == NASCET else profile.is_own
     if not markers.reference_is_normal or (profile.assessable[graded].mean() < 1 / 3 and not profile.narrowings):
         return Verdict(

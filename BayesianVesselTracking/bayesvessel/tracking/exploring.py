@@ -13,20 +13,20 @@ from ..imaging.blending import blend_distances
 from ..imaging.levels import levels_near
 from ..imaging.network import load_network
 from ..imaging.units import is_ct
-from ..imaging.voxels import voxels_of
+from ..imaging.voxels import values_at, voxels_of
 from ..model.arrays import Array
 from ..model.scan import Scan
 from ..model.track import StopReason, Track
 from .graph import Graph
-from .pruning import graph_of
 from .observation import STENCIL, Observer
 from .paths import main_ways, walk
 from .prior import Rules
+from .pruning import graph_of
 from .refine import refine
 from .search import Hypotheses, grow
 from .seeding import bright_spots, sure_seeds
 from .settings import TrackSettings
-from .stops import LAST_NODES, at_border, stop_reason
+from .stops import DARK, LAST_NODES, at_border, stop_reason
 
 STEADY_DRIFT, VARIABLE_DRIFT = 0.012, 0.06  # of the blood's contrast in a step: CT; MRA, whose flow effects vary it
 SCOUT_STEPS, SCOUT_MM = 50, 45.0  # enough to leave a plaque behind
@@ -192,6 +192,12 @@ class Search:
         if len(dwindled := np.flatnonzero(widest_ahead < self.settings.narrowest * calibre)):
             return nodes[: dwindled[0]], StopReason.TOO_SMALL
         return nodes, self.reason_at(np.r_[path, nodes])
+
+    def is_dark_along(self, start: Array, line: Array) -> bool:
+        """Whether the scan holds this line, and shows soft tissue along most of it."""
+        points, tissue = start + np.outer(np.linspace(0, 1, STAYS_NODES), line), self.observer.levels.tissue
+        is_soft = abs(values_at(self.observer.voxels, points) - tissue) < DARK * (self.blood - tissue)
+        return bool(self.scan.contains(points).all() and is_soft.mean() > 0.5)
 
     def track_along(self, nodes: Array, reasons: tuple[StopReason, StopReason]) -> Track:
         """Through these observations."""

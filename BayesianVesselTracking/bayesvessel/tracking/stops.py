@@ -41,7 +41,9 @@ def stop_reason(scan: Scan, observer: Observer, nodes: Array) -> StopReason:
     if radius < max(SMALL_VOXELS * scan.spacing.min(), SMALL_MM):
         return StopReason.TOO_SMALL
     contrast = tip["blood"] - observer.levels.tissue
-    if np.abs(values - tip["blood"]).max() < LIKE_BLOOD * contrast and tip["radius"] > WIDENED * np.median(nodes["radius"][-3 * LAST_NODES :]):
+    if np.abs(values - tip["blood"]).max() < LIKE_BLOOD * contrast and tip["radius"] > WIDENED * np.median(
+        nodes["radius"][-3 * LAST_NODES :]
+    ):
         return StopReason.JOINED_LARGER_VESSEL
     blends = observer.voxels.blend_distances
     is_blind = np.interp(slices, np.arange(len(blends)), blends).max() > BLIND_BLEND_MM

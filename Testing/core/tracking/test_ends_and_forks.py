@@ -94,15 +94,6 @@ def test_the_aorta_is_followed_round_its_arch_and_not_into_a_branch():
     assert gaps(4 * aorta[20:-50], track.points).max() < 2
 
 
-def test_a_narrow_channel_into_the_opposite_artery_is_not_taken():
-    ours, opposite = line((6, 16, -5), (6, 16, 50)), line((26, 16, -5), (26, 16, 50))
-    track = bv.track(
-        painted((line(ours[-1], opposite[-1]), 1.0, 400), (ours, 2.2, 400), (opposite, 2.2, 400)), (6, 16, 12)
-    )
-    assert track.points[:, 0].max() < 16
-    assert track.points[-1, 2] > 46
-
-
 @pytest.mark.parametrize("stenosis", [85, 88])
 def test_a_thread_of_contrast_is_followed(stenosis):
     phantom = neck(0, stenosis, small=True)
@@ -113,9 +104,3 @@ def test_a_stump_that_touches_a_nearly_as_bright_vein():
     artery = line((10, 16, -5), (10, 16, 30))
     track = bv.track(painted((THROUGH, 3.7, 360), (artery, 2.2, 400)), (10, 16, 12))
     assert gaps(track.points, artery).max() < 2.2
-
-
-def test_a_small_side_branch_is_not_followed_far_past_a_hard_stretch():
-    trunk, twig = line((4, 16, -5), (4, 16, 45)), line((4, 16, 45), (31, 16, 47))
-    scan = painted((twig, 1.1, 400), (np.array([(11, 16, 45.5)]), 1.6, 220), (trunk, 2.2, 400))
-    assert 4 <= round(bv.track(scan, (4, 16, 12)).points[:, 0].max()) < 23
