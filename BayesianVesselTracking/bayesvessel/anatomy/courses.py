@@ -33,6 +33,11 @@ def course_of(naming: Naming, track: Track) -> Course:
         kind for kind in (INTERNAL, EXTERNAL) if lengths[kind] >= LEAST_NAMED_MM and lengths[kind] >= lengths[EXTERNAL]
     ]
     kind = at_fork[0] if at_fork else max(lengths, key=lengths.__getitem__)
+    is_anchored = any(
+        naming.external_of(route) or route.holds(INTERNAL) for route in naming.routes if route.family == CAROTID
+    )
+    if not is_anchored and naming.search.is_outshone(track.points[len(track.points) // 2]):
+        return Course(np.full_like(unnamed.parts, Part.VEIN), VEIN, probability=1.0)
     if (parts != Part.UNNAMED).mean() < 0.5:
         venous = naming.labels.parts[edges, Part.VEIN].mean()
         return replace(

@@ -80,6 +80,8 @@ class Naming:
             first = StopReason.LOST
         if last is StopReason.JUNCTION and route.parts[-1] != parts[-1]:
             last = StopReason.LUMEN_ENDS if self._goes_on_as_external(route) else StopReason.LOST
+        if last is StopReason.JOINED_LARGER_VESSEL:  # downstream there is none, so it is a sinus
+            last = StopReason.LOST
         if last in (StopReason.LOST, StopReason.SCAN_GAP) and self._is_empty_beyond(route):
             last = StopReason.LUMEN_ENDS
         return first, last

@@ -13,6 +13,8 @@ from ..tracking.graph import Graph
 from ..tracking.paths import walk
 from ..tracking.prior import MOST_FOR
 from ..tracking.pruning import ONE_WIDTH
+from ..tracking.stops import LAST_NODES
+from .context import PIECE_MM
 from .labels import Labels
 
 CAROTID = "carotid"  # the common and the internal carotid, which are followed as one
@@ -35,7 +37,7 @@ LONGEST_MM = {
     "posterior cerebral": 40.0,
 }
 EXPECTED, EXPECTED_MM = 0.85, 32.0  # how surely a branch there is one of those, and for how far
-THINNEST_SIPHON = 0.5  # of its width in the canal
+THINNEST_SIPHON, WIDEST_BRANCH = 0.5, 0.88  # of its width in the canal
 SURE_CANAL, CANALS_APART_MM, MIDLINE_MM = (
     0.8,
     14.0,
@@ -112,6 +114,9 @@ def candidates(graph: Graph, labels: Labels, main_way: Array, shows_bone: bool) 
                 break
             is_free[path] = is_free[path ^ 1] = False
             path, states = _cut(graph, _overrun(graph, main_way, path), own, family)
+            if family == CAROTID and len(path) and parts[states[-1]] >= Part.CAVERNOUS:
+                path = np.r_[path, more := _to_terminus(graph, labels, main_way, path)]
+                states = np.r_[states, np.full(len(more), len(parts) - 1)]
             path, states = (each[: _first_segments(graph, path, family)] for each in (path, states))
             if len(path):
                 weights, found = graph.lengths[path], np.array(parts)[states]
@@ -120,6 +125,26 @@ def candidates(graph: Graph, labels: Labels, main_way: Array, shows_bone: bool) 
                 )
                 routes.append(Route(family, graph.nodes_of(path), np.r_[found[0], found], evidence, probability, right))
     return sorted(routes, key=lambda route: -route.evidence)
+
+
+def _to_terminus(graph: Graph, labels: Labels, main_way: Array, path: Array) -> Array:
+    """The edges that a carotid still lacks. Its terminus is where the anterior cerebral leaves; a fork where that
+    does not, and beyond which the artery is as wide as before, is only that of a branch."""
+    nodes = graph.nodes_of(path)
+    branches = (walk(graph, main_way, edge, OVERRUN_MM, nodes) for edge in graph.following[path[-1]])
+    if any(len(way) and labels.parts[way, Part.ANTERIOR_CEREBRAL].mean() > 0.5 for way in branches):
+        return path[:0]
+    way, radii = walk(graph, main_way, main_way[path[-1]], OVERRUN_MM + PIECE_MM, nodes), graph.nodes["radius"]
+    is_wide = np.cumsum(radii[graph.heads[way]]) > ONE_WIDTH * np.median(radii[nodes[-LAST_NODES:]]) * np.arange(
+        1, len(way) + 1
+    )
+    way = way[np.logical_and.accumulate(is_wide)]
+    forks = np.flatnonzero((graph.degrees[graph.heads[way]] > 2) & (np.cumsum(graph.lengths[way]) > PIECE_MM))
+    return (
+        way[: forks[0] + 1]
+        if len(forks)
+        else way[np.cumsum(graph.lengths[way]) < PIECE_MM * (graph.degrees[nodes[-1]] == 2)]
+    )
 
 
 def _first_segments(graph: Graph, path: Array, family: str) -> int:
@@ -156,8 +181,11 @@ def _through_siphon(graph: Graph, labels: Labels, shares: Array, path: Array) ->
     radii = graph.nodes["radius"][graph.heads]
     is_near = np.linalg.norm(graph.points[graph.heads] - graph.points[graph.heads[in_canal[-1]]], axis=1) < SIPHON_MM
     widths, shares = radii / np.median(radii[in_canal]), shares.copy()
-    is_thin, rivals = widths < THINNEST_SIPHON, [Part.UNNAMED, Part.VEIN, *range(Part.MIDDLE_CEREBRAL, len(Part))]
-    spare = EXPECTED * labels.parts[:, rivals].sum(axis=1) * (is_near & (widths > ONE_WIDTH))
+    is_thin, too_wide = (
+        widths < THINNEST_SIPHON,
+        labels.parts[:, Part.MIDDLE_CEREBRAL :].sum(axis=1) * (widths > WIDEST_BRANCH),
+    )
+    spare = EXPECTED * (labels.parts[:, : Part.AORTA].sum(axis=1) + too_wide) * (is_near & (widths > ONE_WIDTH))
     shares[:, -2:] += spare[:, None] / 2
     # Nor does it reach the midline, which lies halfway to the other canal. The sinuses do join there.
     canals = graph.points[graph.heads[labels.parts[:, Part.PETROUS] > SURE_CANAL]]

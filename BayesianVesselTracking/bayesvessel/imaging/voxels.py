@@ -177,6 +177,10 @@ def blend_distance_at(voxels: Voxels, point: Vector) -> float:
     return voxels.blend_distances[nearest_voxel(voxels.layout, point)[2]]
 
 
+def are_inside(voxels: Voxels, points: Array) -> Array:
+    return np.array([is_inside(voxels.layout, as_vector(point)) for point in points])
+
+
 def values_at(voxels: Voxels, points: Array) -> Array:
     layout, values = voxels.layout, np.empty(points.shape[:-1])
     places = np.array([layout.to_i, layout.to_j, layout.to_k]) @ np.reshape(points, (-1, 3)).T

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from ..errors import InputError
 from ..imaging.blending import blend_distances
+from ..imaging.directions import GOLDEN_ANGLE
 from ..imaging.levels import least_blood, levels_near, pooled_blood
 from ..imaging.smoothing import smooth
 from ..imaging.spokes import Levels
@@ -14,6 +15,7 @@ from ..imaging.units import require_usable_units
 from ..imaging.voxels import Voxels, values_at, voxels_of
 from ..model import polyline
 from ..model.arrays import Array
+from ..model.course import Part
 from ..model.lumen import ANGLES, SPOKES, Lumen
 from ..model.scan import Scan
 from ..model.track import Track
@@ -27,8 +29,14 @@ CLEAR_BLOOD_ERROR = 0.02  # of the contrast, as in a wide, clean section
 CLEAR_ERROR_MM = 0.1  # of a diameter, likewise
 SMOOTHING_MM = 0.5  # of clear sections. Unclear ones follow their neighbours over a longer way
 UNSEEN_ERROR_MM, UNSEEN_ERROR_SHARE = 0.55, 0.12  # a diameter less sure than both was not measured
+GAP_MARGIN_MM = 1.5  # the model reads so far along the vessel, and a gap's filler looks like its end
 UNSCANNED_WEIGHT = 1e-9
 LEAST_RADIUS_MM = 0.1
+DIMMED_RADIUS_MM = 0.9  # a thinner lumen is dim from blur alone
+UNKNOWN_ERROR_MM = 0.07  # of a diameter, which the model cannot know: no scan is quite like its simulator
+SHORT_LESION_MM, MUCH_DARKER = 4.0, 0.85
+_RANK = np.arange(24) + 0.5
+_DISC = np.sqrt(_RANK / len(_RANK))[:, None] * np.c_[np.cos(_RANK * GOLDEN_ANGLE), np.sin(_RANK * GOLDEN_ANGLE)]
 
 
 def require_measurable(scan: Scan, track: Track) -> None:
@@ -56,13 +64,16 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
         smooth(np.c_[first.centres, first.radii], _weights(first), width / 2, 2),
     )
     planes = planes.through(rough[:, :3])
-    found = read_sections(voxels, levels, planes, np.maximum(rough[:, 3], LEAST_RADIUS_MM), blood)
+    guesses = np.maximum(rough[:, 3], LEAST_RADIUS_MM)
+    found = read_sections(voxels, levels, planes, _no_wider_than_bright(voxels, levels, planes, guesses, blood), blood)
 
     weights = np.where(_was_scanned(scan, planes.origins), _weights(found), UNSCANNED_WEIGHT)
-    least = np.maximum(smooth(found.least_diameters, weights, width, 2), 2 * LEAST_RADIUS_MM)
+    least = np.maximum(smooth(found.least_diameters, weights, width / np.sqrt(2), 2), 2 * LEAST_RADIUS_MM)
+    scanned = weights > UNSCANNED_WEIGHT
+    least = np.interp(planes.positions, planes.positions[scanned], least[scanned]) if scanned.any() else least
     centres = planes.origins + smooth(found.centres - planes.origins, weights, 2 * width, 2)
     outlines = _outlines(smooth(found.harmonics.view(float), weights, 2 * width, 2).copy().view(complex), least)
-    errors = ndimage.gaussian_filter1d(found.diameter_errors, width, mode="nearest")
+    errors = np.hypot(ndimage.gaussian_filter1d(found.diameter_errors, width, mode="nearest"), UNKNOWN_ERROR_MM)
     artefact, canal = (
         ndimage.gaussian_filter1d(each, 2 * width, mode="nearest") for each in (found.artefact, found.canal)
     )
@@ -70,9 +81,11 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
     measured = (
         (errors < np.maximum(UNSEEN_ERROR_MM, UNSEEN_ERROR_SHARE * least)) & is_bright & _was_scanned(scan, centres)
     )
-    in_bone = (canal > 0.5) & levels.is_ct
-    blur = np.median(found.blur, axis=0)
     nearest = np.searchsorted((track.arc_length[1:] + track.arc_length[:-1]) / 2, planes.positions)
+    course = track.course and track.course.at(nearest)
+    in_neck = np.zeros(len(canal), bool) if course is None else course.holds(Part.COMMON_CAROTID, Part.BULB)
+    in_bone = (canal > 0.5) & levels.is_ct & ~in_neck  # a ring of plaque can look like a canal
+    blur = np.median(found.blur, axis=0)
     return Lumen(
         positions=planes.positions,
         centres=centres,
@@ -89,13 +102,27 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
         if levels.is_ct
         else None,
         stop_reasons=track.stop_reasons,
-        course=track.course and track.course.at(nearest),
+        course=course,
         artefact=artefact,
     )
 
 
 def _weights(found: Sections) -> Array:
     return np.minimum((CLEAR_ERROR_MM / found.diameter_errors) ** 2, 1.0) ** 0.5
+
+
+def _no_wider_than_bright(voxels: Voxels, levels: Levels, planes: Planes, radii: Array, blood: Array) -> Array:
+    """A track's radii pass over a very short stenosis, and the model cannot correct so wrong a guess. Where much of
+    the disc that they span is dark, the guess is the radius of its bright part."""
+    shares = (values_at(voxels, planes.to_ras(radii[:, None, None] * _DISC)) - levels.tissue) / (blood - levels.tissue)[
+        :, None
+    ]
+    bright = np.sqrt(shares.clip(0, 1).mean(axis=1))
+    usual = ndimage.median_filter(
+        bright, round(2 * SHORT_LESION_MM / planes.step) | 1, mode="nearest"
+    )  # blur dims every rim
+    narrowed = radii * np.where(bright < MUCH_DARKER * usual, (bright / np.maximum(usual, 1e-9)) ** 2, 1)
+    return np.asarray(np.maximum(narrowed, np.minimum(radii, DIMMED_RADIUS_MM)))
 
 
 def _blood_along(voxels: Voxels, levels: Levels, planes: Planes, radii: Array) -> Array:
@@ -130,6 +157,7 @@ def _outlines(harmonics: Array, least_diameters: Array) -> Array:
 
 def _was_scanned(scan: Scan, points: Array) -> Array:
     slices, inside = scan.to_ijk(points)[:, 2], scan.contains(points)
+    margin = GAP_MARGIN_MM / scan.spacing[2]
     for first, after in scan.gaps:
-        inside &= (slices <= first - 1) | (slices >= after)
+        inside &= (slices <= first - 1 - margin) | (slices >= after + margin)
     return inside

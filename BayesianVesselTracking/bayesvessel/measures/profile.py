@@ -24,6 +24,10 @@ LEAST_DEPTH = 0.2  # less is within a healthy artery's variation
 REMOTE_DEPTH = 0.3  # needed away from the carotid fork, where plaque is rarer and bends and motion are not
 BELOW_FORK_MM, ABOVE_FORK_MM = 15.0, 30.0  # how far plaque of the bulb reaches
 FINEST_GRADED_MM = 1.8  # in a thinner artery a loss of brightness cannot be told from a loss of width
+THICK_BLUR_MM, RESOLVED = (
+    0.8,
+    6.0,
+)  # slices from about 2 mm hide a stenosis that lies in them, under this many blurs wide
 SIGNIFICANT = 3.0  # standard errors. There are hundreds of sections, so two would be met by chance
 # An artery that is small from its origin on is a variant in the head, and a stenosis of the mouth elsewhere.
 OSTIAL_MM = 12.0
@@ -70,7 +74,9 @@ class Profile:
                 self.is_own[rows][: min(self.rows(MOUTH_RADII * self.diameters[rows][:3].max() / 2), count // 4)] = (
                     False
                 )
-        self.assessable = lumen.measured[self.order] & ~self.is_spoilt
+        lying = np.linalg.norm(lumen.axes[self.order, :, 2], axis=1)  # 1 where the vessel runs along the slices
+        self.is_blurred = (usual < RESOLVED * lumen.blur[1] * lying) & (lumen.blur[1] > THICK_BLUR_MM)
+        self.assessable = lumen.measured[self.order] & ~self.is_spoilt & ~self.is_blurred
         self.is_normal = self.assessable & lumen.sure[self.order] & self.is_own
         above_fork = (np.arange(count) - (np.inf if self.fork is None else self.fork)) * self.step
         self.in_bulb = (above_fork >= -BELOW_FORK_MM) & (above_fork <= ABOVE_FORK_MM)
@@ -105,7 +111,7 @@ class Profile:
 
     def _find_narrowings(self) -> list[Narrowing]:
         """The narrowest first. Lesser dips within a narrowing are part of it."""
-        at_most = np.where(self.is_own, self.diameters + self.doubts, np.inf)
+        at_most = np.where(self.is_own & ~self.is_blurred, self.diameters + self.doubts, np.inf)
         widest = ndimage.maximum_filter1d(self.diameters, 2 * self.rows(NORMAL_WITHIN_MM) + 1)
         lows = np.flatnonzero(
             (at_most == ndimage.minimum_filter1d(at_most, 5)) & (at_most < (1 - LEAST_DEPTH) * widest)

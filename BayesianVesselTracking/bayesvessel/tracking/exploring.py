@@ -20,7 +20,7 @@ from ..model.track import StopReason, Track
 from .graph import Graph
 from .observation import STENCIL, Observer
 from .paths import main_ways, walk
-from .prior import Rules
+from .prior import TWIG_RADIUS_MM, Rules
 from .pruning import graph_of
 from .refine import refine
 from .search import Hypotheses, grow
@@ -36,6 +36,7 @@ WHOLE_EFFORT = 16_000  # all the arteries of a head and neck, with their branche
 SEED_REMOTENESS = 1.0  # of the last seed of a scan, so that the surest have grown before it is tried
 BEYOND_MM = 22.0  # how far past a loose end the vessel is looked for
 ARTERIAL_QUANTILE = 0.6  # of the seeds' brightness: veins are among them, and are mostly dimmer
+OUTSHONE = 1.5  # even in a late scan, veins have at most about 1.4 times the arteries' contrast
 STAYS_NODES = 12  # over which a vessel must stay narrow to have dwindled
 OPEN_DRIFT = 0.25  # while scouting, when the blood is known from one click
 
@@ -192,6 +193,14 @@ class Search:
         if len(dwindled := np.flatnonzero(widest_ahead < self.settings.narrowest * calibre)):
             return nodes[: dwindled[0]], StopReason.TOO_SMALL
         return nodes, self.reason_at(np.r_[path, nodes])
+
+    def is_outshone(self, point: Array) -> bool:
+        """Whether an artery near this point is far brighter than the vessel that was clicked, which is then a vein."""
+        if not self.observer.levels.is_ct:
+            return False
+        seeds = sure_seeds(self.observer, *bright_spots(self.scan.crop_around(point, BEYOND_MM), True))
+        seeds, tissue = seeds[seeds["radius"] > TWIG_RADIUS_MM], self.observer.levels.tissue
+        return bool(np.count_nonzero(seeds["blood"] - tissue > OUTSHONE * (self.blood - tissue)) >= STAYS_NODES // 3)
 
     def is_dark_along(self, start: Array, line: Array) -> bool:
         """Whether the scan holds this line, and shows soft tissue along most of it."""

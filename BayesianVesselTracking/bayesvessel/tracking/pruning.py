@@ -54,15 +54,24 @@ def graph_of(found: Hypotheses) -> tuple[Graph, Array]:
     loops = np.maximum(LEAST_LOOP_MM, LEAST_LOOP_RADII * seen["radius"][pairs].max(axis=1, initial=0))
     pairs = pairs[_leave_loops_open(seen, pairs, loops, 0.0)]
     graph = Graph.of(seen, states["score"], pairs[np.argsort(pairs.max(axis=1, initial=0), kind="stable")])
-    for rule in (_are_founded, _are_no_short_cuts, _are_founded, _are_no_rungs, _are_founded):
-        graph = _with_ends_joined(graph) if rule is _are_no_short_cuts else graph
-        graph, used = graph.with_edges((kept := rule(graph))[::2] & kept[1::2])
-        numbers = numbers[used]
+    graph, numbers = _keeping(graph, numbers, _are_founded(graph))
+    graph = _with_ends_joined(graph)
+    pairs = numbers[graph.tails.reshape(-1, 2)]
+    graph, numbers = _keeping(
+        graph, numbers, _are_no_short_cuts(graph, (states["parent"][pairs] == pairs[:, ::-1]).any(axis=1))
+    )
+    for rule in (_are_founded, _are_no_rungs, _are_founded):
+        graph, numbers = _keeping(graph, numbers, rule(graph))
     return graph, numbers
 
 
+def _keeping(graph: Graph, numbers: Array, kept: Array) -> tuple[Graph, Array]:
+    graph, used = graph.with_edges(kept[::2] & kept[1::2])
+    return graph, numbers[used]
+
+
 def _with_ends_joined(graph: Graph) -> Graph:
-    """In a tight bend two paths can slip past each other. An open end goes on in a lumen of like width that it touches."""
+    """In a tight bend two paths can slip past each other. An open end goes on in a like lumen that it touches."""
     nodes, last = (
         graph.nodes,
         np.flatnonzero((graph.degrees == 1)[graph.heads] & (graph.nodes["dead_end"][graph.heads] < 0.5)),
@@ -125,7 +134,7 @@ def _are_no_rungs(graph: Graph) -> Array:
     return kept
 
 
-def _are_no_short_cuts(graph: Graph) -> Array:
+def _are_no_short_cuts(graph: Graph, is_step: Array) -> Array:
     """No artery runs in a small ring of one width. Each such ring is opened where it is least like a vessel:
     where the scan bears it out least, and where it crosses the axes of the lumen at its ends."""
     pairs, nodes = graph.tails.reshape(-1, 2), graph.nodes
@@ -133,6 +142,7 @@ def _are_no_short_cuts(graph: Graph) -> Array:
     faults = np.arccos(in_line.clip(0, 1)) + DOUBT_ANGLE * (
         1 - graph.scores[pairs].min(axis=1, initial=MOST_FOR) / MOST_FOR
     )
+    faults += SMOOTH_ANGLE * ~is_step  # no path took it: two only met there
     order, kept = np.argsort(faults, kind="stable"), np.ones(len(pairs), bool)
     kept[order] = _leave_loops_open(nodes, pairs[order], LONGEST_COIL_MM * (faults[order] > SMOOTH_ANGLE), ONE_WIDTH)
     return np.repeat(kept, 2)

@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 from ..imaging.network import load_weights
 from ..imaging.smoothing import smooth
+from ..imaging.voxels import are_inside
 from ..model import polyline
 from ..model.arrays import Array
 from ..model.track import POINT_SPACING_MM
@@ -81,7 +82,11 @@ def measure(observer: Observer, points: Array, radii: Array, blood: float) -> Me
     for _ in range(PASSES + 1):
         seen = observe_all(observer, path, tangents, radii, blood)
         radii = np.exp(smooth(np.log(seen["radius"]), seen["artery"] + seen["vein"] + SUREST, WIDTH / 2, 1))
-    found = polyline.interpolate(polyline.arc_length(points), rows[:, 4], np.c_[radii, confidence_of(seen, path)])
+    found = polyline.interpolate(
+        polyline.arc_length(points),
+        rows[:, 4],
+        np.c_[radii, confidence_of(seen, path) * are_inside(observer.voxels, path)],
+    )
     return Measured(points, found[:, 0], found[:, 1])
 
 

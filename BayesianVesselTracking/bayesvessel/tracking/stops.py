@@ -16,7 +16,7 @@ LAST_NODES = 5  # those that speak for the tip
 UNSCANNED_HU = -800.0  # no artery ends in air: this is the padding outside the reconstruction circle
 BLIND_BLEND_MM = 1.2  # slices blended from this far apart can hide a vessel that runs along them
 SMALL_VOXELS, SMALL_MM = 1.3, 0.75  # a radius under either fades out of sight without ending
-LIKE_BLOOD, WIDENED = 0.2, 1.15  # of its contrast, and of the radius: a tip that flares into nothing but blood
+LIKE_BLOOD = 0.2  # of its contrast: a tip with nothing but blood ahead
 DARK = 0.35  # of the blood's contrast: a clot
 SURE_END = 0.9  # the probability that an end needs among such slices
 
@@ -41,9 +41,7 @@ def stop_reason(scan: Scan, observer: Observer, nodes: Array) -> StopReason:
     if radius < max(SMALL_VOXELS * scan.spacing.min(), SMALL_MM):
         return StopReason.TOO_SMALL
     contrast = tip["blood"] - observer.levels.tissue
-    if np.abs(values - tip["blood"]).max() < LIKE_BLOOD * contrast and tip["radius"] > WIDENED * np.median(
-        nodes["radius"][-3 * LAST_NODES :]
-    ):
+    if np.abs(values - tip["blood"]).max() < LIKE_BLOOD * contrast:
         return StopReason.JOINED_LARGER_VESSEL
     blends = observer.voxels.blend_distances
     is_blind = np.interp(slices, np.arange(len(blends)), blends).max() > BLIND_BLEND_MM

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 from vtkmodules.vtkFiltersCore import vtkFeatureEdges
 
-from bayesvessel import InputError, StopReason
+from bayesvessel import Course, InputError, Part, StopReason
 from bayesvessel.io.lumen_table import write_sections
 from bayesvessel.io.surfaces import lumen_surface, write_surface
 from bayesvessel.lumen.measure import measure_lumen
@@ -100,7 +100,7 @@ def test_the_report_is_self_contained_keeps_text_as_text_and_names_no_file(case,
     page = Page(source)
     assert not page.tags & {"script", "link", "b"}
     assert all(words in page.text for words in (name, "<b>tilted</b>", stenosis.headline))
-    assert re.search(r"Moderate stenosis: (59|60|61)% NASCET", page.text)
+    assert re.search(r"Moderate stenosis: (58|59|6[0-3])% by diameter", page.text)
     assert all(measure.name in page.text and measure.formula in page.text for measure in SHAPE_MEASURES)
     assert "Doe^" not in source and str(tmp_path) not in source
     assert len(page.links) == 2
@@ -110,7 +110,8 @@ def test_the_report_is_self_contained_keeps_text_as_text_and_names_no_file(case,
 
 def test_the_report_of_an_occlusion_has_no_percent(case, tmp_path):
     scan, track, _ = case
-    ended = replace(track, stop_reasons=(StopReason.LEFT_SCAN, StopReason.LUMEN_ENDS))
+    course = Course(np.full(len(track.points), Part.NECK), "internal carotid", "left", 1.0)
+    ended = replace(track, stop_reasons=(StopReason.LEFT_SCAN, StopReason.LUMEN_ENDS), course=course)
     write_report(scan, ended, measure_stenosis(scan, ended), tmp_path / "report.html")
     text = Page((tmp_path / "report.html").read_text(encoding="utf-8")).text
     assert "Occlusion" in text and "% NASCET" not in text

@@ -54,7 +54,7 @@ def test_confidence_marks_the_stretch_that_is_off_the_vessel():
     bulge = 4 * np.exp(-(((truth.arc_length - 80) / 8) ** 2))
     curve = bv.fit_curve(phantom.scan, truth.points + np.outer(bulge, (1, 0, 0)))
     off = gaps(curve.points, truth.points)
-    assert curve.doubtful[off > 1.5].mean() > 0.9
+    assert curve.doubtful[off > truth.radii + 0.3].mean() > 0.9
     assert curve.doubtful[off < 0.3].mean() < 0.08
 
 

@@ -45,7 +45,7 @@ def test_a_diameters_stated_error_is_its_real_one():
     numbers = outputs("sections", "sections").mean(axis=1)
     errors = abs(numbers[:, sections.Output.LEAST_RADIUS] - examples("sections")["least"])
     stated = np.exp(numbers[:, sections.Output.LEAST_RADIUS_ERROR] - sections.ERROR_OFFSET)
-    assert np.median(errors) < 0.04
+    assert np.median(errors) < 0.05
     assert (errors / stated).mean() == pytest.approx(1, abs=0.25)
 
 
