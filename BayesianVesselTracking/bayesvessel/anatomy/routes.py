@@ -8,9 +8,9 @@ import numpy as np
 
 from ..model.arrays import Array
 from ..model.course import COMMON, EXTERNAL, INTERNAL, PARTS_OF, VERTEBRAL, Part
-from ..model.polyline import nearest_index, unit
+from ..model.polyline import arc_length, nearest_index, unit
 from ..tracking.graph import Graph
-from ..tracking.paths import walk
+from ..tracking.paths import are_joined, path_through, walk
 from ..tracking.prior import MOST_FOR
 from ..tracking.pruning import ONE_WIDTH
 from ..tracking.stops import LAST_NODES
@@ -43,7 +43,9 @@ SURE_CANAL, CANALS_APART_MM, MIDLINE_MM = (
     14.0,
     3.5,
 )  # a probability; the least between the two; and from the midline
-LEAST_IN_HEAD_MM, LEAST_CANAL_MM = 15.0, 4.0  # of a petrous segment of about 30 mm
+LEAST_IN_HEAD_MM, LEAST_CANAL_MM = 15.0, 7.0  # of a petrous segment of about 30 mm
+SOME_CANAL = 0.2  # a real canal is less regular than a simulated one, so it is rarely more probable than not
+LONGEST_SIPHON_MM = 45.0
 SIPHON_MM = 34.0  # all of it lies this near the end of the petrous canal
 MOST_PER_MM = 3.0  # log odds: the model is surer than scans unlike its simulator allow
 LEAST_PER_MM = 1.2  # and more often misses a stretch of an artery than it makes one up
@@ -124,7 +126,26 @@ def candidates(graph: Graph, labels: Labels, main_way: Array, shows_bone: bool) 
                     float(np.average(each[path], weights=weights)) for each in (own.sum(axis=1), labels.right)
                 )
                 routes.append(Route(family, graph.nodes_of(path), np.r_[found[0], found], evidence, probability, right))
-    return sorted(routes, key=lambda route: -route.evidence)
+    routes.sort(key=lambda route: -route.evidence)
+    return [_up_to_its_branch(graph, route, routes) if route.family == CAROTID else route for route in routes]
+
+
+def _up_to_its_branch(graph: Graph, carotid: Route, routes: list[Route]) -> Route:
+    """A carotid whose labels gave out in the siphon still runs on to the middle cerebral of its side."""
+    branches = [each for each in routes if each.family == "middle cerebral" and each.right * carotid.right > 0]
+    if carotid.parts[-1] != Part.CAVERNOUS and carotid.parts[-1] != Part.SUPRACLINOID or not branches:
+        return carotid
+    ends = np.array([carotid.nodes[-1], branches[0].nodes[0]])
+    gap = np.linalg.norm(np.diff(graph.points[ends], axis=0))
+    if not PIECE_MM < gap < SIPHON_MM or not are_joined(graph, graph.nodes[ends]):
+        return carotid
+    more = path_through(graph, graph.nodes[ends])[1][1:]
+    radii = graph.nodes["radius"]
+    is_as_wide = np.median(radii[more]) > ONE_WIDTH * np.median(radii[carotid.nodes[-LAST_NODES:]])
+    if not is_as_wide or np.isin(more, carotid.nodes).any() or arc_length(graph.points[more])[-1] > LONGEST_SIPHON_MM:
+        return carotid
+    parts = np.r_[carotid.parts, np.full(len(more), Part.SUPRACLINOID)]
+    return replace(carotid, nodes=np.r_[carotid.nodes, more], parts=parts)
 
 
 def _to_terminus(graph: Graph, labels: Labels, main_way: Array, path: Array) -> Array:
@@ -167,7 +188,7 @@ def _without_canal(graph: Graph, labels: Labels, path: Array) -> Array:
     the fork, if it seems to run from the neck into the head and no canal shows."""
     parts = labels.parts[path].argmax(axis=1)
     in_head = graph.lengths[path] @ np.isin(parts, PARTS_OF[INTERNAL][2:])
-    in_bone = graph.lengths[path] @ (graph.nodes["canal"][graph.heads[path]] > 0.5)
+    in_bone = graph.lengths[path] @ (graph.nodes["canal"][graph.heads[path]] > SOME_CANAL)
     is_false = in_head > LEAST_IN_HEAD_MM and in_bone < LEAST_CANAL_MM and Part.COMMON_CAROTID in parts
     return path[np.flatnonzero(parts == Part.COMMON_CAROTID)[-1] + 1 :] if is_false else path[:0]
 

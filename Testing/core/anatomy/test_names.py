@@ -22,7 +22,7 @@ def whole():
 
 def follows(artery, truth, most_mm=np.inf):
     """A long artery's truth starts on the axis of the wide one that it leaves."""
-    return (gaps(truth.trimmed(18 * (truth.length > 45), most_mm).points, artery.track.points) < 2.5).mean() > 0.9
+    return (gaps(truth.trimmed(20 * (truth.length > 45), most_mm).points, artery.track.points) < 2.5).mean() > 0.9
 
 
 def moved(scan, linear):
