@@ -133,7 +133,7 @@ def candidates(graph: Graph, labels: Labels, main_way: Array, shows_bone: bool) 
 def _up_to_its_branch(graph: Graph, carotid: Route, routes: list[Route]) -> Route:
     """A carotid whose labels gave out in the siphon still runs on to the middle cerebral of its side."""
     branches = [each for each in routes if each.family == "middle cerebral" and each.right * carotid.right > 0]
-    if carotid.parts[-1] != Part.CAVERNOUS and carotid.parts[-1] != Part.SUPRACLINOID or not branches:
+    if (carotid.parts[-1] != Part.CAVERNOUS and carotid.parts[-1] != Part.SUPRACLINOID) or not branches:
         return carotid
     ends = np.array([carotid.nodes[-1], branches[0].nodes[0]])
     gap = np.linalg.norm(np.diff(graph.points[ends], axis=0))

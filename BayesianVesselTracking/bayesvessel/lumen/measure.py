@@ -15,11 +15,11 @@ from ..imaging.units import require_usable_units
 from ..imaging.voxels import Voxels, values_at, voxels_of
 from ..model import polyline
 from ..model.arrays import Array
-from ..model.course import Part
+from ..model.course import Course, Part
 from ..model.lumen import ANGLES, SPOKES, Lumen
 from ..model.scan import Scan
 from ..model.track import Track
-from .calcium import find_calcium
+from .calcium import NARROWED, PLAQUE_LENGTH_MM, find_calcium
 from .planes import Planes
 from .sections import Sections, read_sections
 
@@ -30,6 +30,7 @@ CLEAR_ERROR_MM = 0.1  # of a diameter, likewise
 SMOOTHING_MM = 0.5  # of clear sections. Unclear ones follow their neighbours over a longer way
 UNSEEN_ERROR_MM, UNSEEN_ERROR_SHARE = 0.55, 0.12  # a diameter less sure than both was not measured
 GAP_MARGIN_MM = 1.5  # the model reads so far along the vessel, and a gap's filler looks like its end
+HIDING_BLEND_MM = 2.5  # so far from acquired slices, a stenosis would not show
 UNSCANNED_WEIGHT = 1e-9
 LEAST_RADIUS_MM = 0.1
 DIMMED_RADIUS_MM = 0.9  # a thinner lumen is dim from blur alone
@@ -50,7 +51,8 @@ def require_measurable(scan: Scan, track: Track) -> None:
 def measure_lumen(scan: Scan, track: Track) -> Lumen:
     """A contour of the bright lumen every 0.5 mm along the track. The track's radii are only a first guess."""
     require_measurable(scan, track)
-    voxels = voxels_of(scan, blend_distances(scan, track.points))
+    blends = blend_distances(scan, track.points)
+    voxels = voxels_of(scan, blends)
     levels, planes = levels_near(scan, voxels, track.points), Planes.along(track)
     radii, confidence = (
         np.interp(planes.positions, track.arc_length, each) for each in (track.radii, track.confidence)
@@ -81,10 +83,10 @@ def measure_lumen(scan: Scan, track: Track) -> Lumen:
     measured = (
         (errors < np.maximum(UNSEEN_ERROR_MM, UNSEEN_ERROR_SHARE * least)) & is_bright & _was_scanned(scan, centres)
     )
+    measured &= np.interp(scan.to_ijk(centres)[:, 2], np.arange(len(blends)), blends) < HIDING_BLEND_MM
     nearest = np.searchsorted((track.arc_length[1:] + track.arc_length[:-1]) / 2, planes.positions)
     course = track.course and track.course.at(nearest)
-    in_neck = np.zeros(len(canal), bool) if course is None else course.holds(Part.COMMON_CAROTID, Part.BULB)
-    in_bone = (canal > 0.5) & levels.is_ct & ~in_neck  # a ring of plaque can look like a canal
+    in_bone = (canal > 0.5) & levels.is_ct & ~_may_be_plaque(course, least, planes.step)
     blur = np.median(found.blur, axis=0)
     return Lumen(
         positions=planes.positions,
@@ -153,6 +155,14 @@ def _outlines(harmonics: Array, least_diameters: Array) -> Array:
     facing = np.cos(ANGLES - ANGLES[chords.argmin(axis=1), None]) ** 2
     share = np.where(least_diameters[:, None] < shortest, facing, 1.0)
     return np.asarray(radii * (1 + share * (least_diameters[:, None] / shortest - 1)))
+
+
+def _may_be_plaque(course: Course | None, diameters: Array, step: float) -> Array:
+    """A ring of plaque can look like a canal. The name tells them apart; without one, only plaque narrows."""
+    is_narrowed = diameters < NARROWED[1] * ndimage.maximum_filter1d(diameters, round(PLAQUE_LENGTH_MM / step) | 1)
+    if course is None:
+        return np.asarray(is_narrowed)
+    return np.asarray(course.holds(Part.COMMON_CAROTID, Part.BULB) | course.holds(Part.UNNAMED) & is_narrowed)
 
 
 def _was_scanned(scan: Scan, points: Array) -> Array:
