@@ -15,6 +15,8 @@ import bayesvessel as bv
 
 NEAR_MM = 2.5
 FIRST_SEGMENT_MM = {"subclavian": 45, "external": 35, "cerebral": 12}  # of those that need not be followed further
+FROM_THE_ARCH = ("brachiocephalic", "left common carotid", "left subclavian")
+IN_THE_ARCH_MM = 20.0  # their truth starts on the aorta's axis
 OCCLUDED = [f"{side} {kind}" for side in ("left", "right") for kind in ("internal carotid",) * 2 + ("middle cerebral",)]
 
 
@@ -35,7 +37,8 @@ def examine(seed: int) -> Counter[str]:
             tally.update(occlusions=1, occlusions_found=is_right)
             faults += [f"occlusion of {name} missed"] * (not is_right)
             continue
-        points = truth.trimmed(0, next((mm for word, mm in FIRST_SEGMENT_MM.items() if word in name), np.inf)).points
+        most_mm = next((mm for word, mm in FIRST_SEGMENT_MM.items() if word in name), np.inf)
+        points = truth.trimmed(IN_THE_ARCH_MM * (name in FROM_THE_ARCH), most_mm).points
         is_right = artery is not None and artery.track is not None and near(points, artery.track.points).mean() >= 0.85
         is_alarm = artery is not None and "occlusion" in artery.stenosis.finding.value
         tally.update(arteries=1, named=int(is_right), false_occlusions=is_alarm)
