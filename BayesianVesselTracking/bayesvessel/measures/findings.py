@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..model.caution import MODERATE, SERIOUS, SLIGHT, Caution, CautionKind
-from ..model.course import INTERNAL, PARTS_OF, VEIN, Part
+from ..model.course import COMMON, INTERNAL, PARTS_OF, VEIN, Part
 from ..model.lumen import Lumen
 from ..model.stenosis import Finding
 from ..model.track import DOUBTFUL_BELOW, StopReason
@@ -133,6 +133,9 @@ def _unfit(lumen: Lumen, profile: Profile, markers: Markers) -> Verdict | None:
     is_clear = profile.diameters[markers.narrowest] > profile.diameters[markers.reference] / 2
     if markers.method == NASCET and profile.distal_stop in LOOSE and profile.parts.max() < Part.PETROUS and is_clear:
         reason = "The artery is lost in the neck, so it may be the external carotid, or shut further on. Extend it."
+        return Verdict(Finding.TOO_UNSURE, reason, len(profile.order) - 1)
+    if course.kind == COMMON and profile.distal_stop in LOOSE and not profile.narrowings:
+        reason = "The artery is lost short of the bulb, which may be tight or shut. Extend it, or click above the fork."
         return Verdict(Finding.TOO_UNSURE, reason, len(profile.order) - 1)
     graded = in_nascet_reach(profile) if markers.method == NASCET else profile.is_own
     if not markers.reference_is_normal or (profile.assessable[graded].mean() < 1 / 3 and not profile.narrowings):

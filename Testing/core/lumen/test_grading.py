@@ -83,6 +83,13 @@ def test_a_carotid_whose_origin_was_not_seen_gets_no_nascet_and_no_clean_bill():
     assert stenosis.headline.startswith("No stenosis in the part seen")
 
 
+def test_a_carotid_that_is_lost_short_of_its_bulb_is_not_called_healthy():
+    knots = [(0, 7.0), (35, 7.0)]
+    lost = other("common carotid", Part.COMMON_CAROTID, knots, (StopReason.JUNCTION, StopReason.LOST))
+    assert lost.finding is Finding.TOO_UNSURE and lost.percent is None
+    assert other("common carotid", Part.COMMON_CAROTID, knots).finding is Finding.GRADED
+
+
 def test_a_widening_beyond_the_stenosis_is_not_the_reference():
     knots = [*BULB, (50, 2.0), (52, 2.0), (60, 6.8), (68, 6.8), (76, 5.0), *HEAD]
     assert grade_stenosis(round_lumen(knots)).nascet_percent == pytest.approx(60, abs=1)
