@@ -1,6 +1,7 @@
 """Real processes, really killed."""
 
 import random
+import signal as signals
 import socket
 import subprocess
 import sys
@@ -39,7 +40,9 @@ def wait_for(condition):
 
 def start(manifest, out, workers):
     command = [sys.executable, "-m", "bayesvessel", "batch", manifest, "--out", out, "--brief", "--workers", workers]
-    return psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    # A shell's background job ignores Ctrl+C, and so would its children.
+    heed = None if sys.platform == "win32" else lambda: signals.signal(signals.SIGINT, signals.SIG_DFL)
+    return psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, preexec_fn=heed)
 
 
 def is_gone(process):

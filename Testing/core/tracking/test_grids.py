@@ -87,7 +87,8 @@ def test_no_kind_of_array_needs_a_compilation_of_its_own():
     scan = bv.tube_scan(helix(), 2.2, lumen=120, background=10)
     for kind in ("u1", ">i2", "f8"):
         bv.track(bv.Scan(np.asfortranarray(scan.voxels.astype(kind)), scan.ijk_to_ras, "MR"), helix()[40])
-    assert [len(each.signatures) for each in (search.grow, observation.observe, voxels.read_grid)] == [1, 1, 1]
+    # A kernel has no signature of its own if only cached kernels have called it.
+    assert max(len(each.signatures) for each in (search.grow, observation.observe, voxels.read_grid)) == 1
 
 
 @given(
