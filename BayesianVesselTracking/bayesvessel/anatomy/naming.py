@@ -15,7 +15,7 @@ from ..tracking.exploring import Search
 from ..tracking.pruning import LIKE_WIDTH
 from ..tracking.stops import LAST_NODES
 from .labels import label
-from .placement import placed
+from .placement import FORK_MM, placed, without_doubtful
 from .routes import CAROTID, FAMILIES, Route, candidates, feeder_of
 from .sides import with_sides
 
@@ -23,7 +23,6 @@ LONGEST_GAP_MM = 22.0  # that is bridged between two pieces of one artery
 LONGEST_GAP_IN_HEAD_MM = 9.0  # where the other side is near
 SURE_NAME = 0.6  # under this probability a name is withheld
 LEAST_EXTERNAL_MM = 12.0  # so much of an external carotid shows that the fork has been passed
-FORK_MM = 8.0  # branches that start this near are of one fork
 LEAST_DOUBT = 0.02  # of a name
 MOST_ROUNDS = 4
 LOOSE = (StopReason.LOST, StopReason.LUMEN_ENDS, StopReason.SCAN_GAP, StopReason.TOO_SMALL, StopReason.LENGTH_LIMIT)
@@ -40,6 +39,7 @@ class Naming:
         self.routes = candidates(self.graph, self.labels, search.findings.onward, search.observer.levels.is_ct)
         routes = self._bridged(self.routes)
         routes = [route for route in placed(routes, self.graph, open_ends) if route.probability >= SURE_NAME]
+        routes = without_doubtful(routes, self.graph)
         self.routes = with_sides(routes, self.graph.points) if search.scan.oriented else routes
 
     def _bridged(self, routes: list[Route]) -> list[Route]:
@@ -49,7 +49,20 @@ class Naming:
                 if first is not second and first.family == second.family and self._continues(first, second):
                     rest = [route for route in routes if route not in (first, second)]
                     return self._bridged(sorted([first.joined(second), *rest], key=lambda route: -route.evidence))
+                if stem := self._before_straying(first, second):
+                    return self._bridged([stem.joined(second), *(one for one in routes if one not in (first, second))])
         return routes
+
+    def _before_straying(self, first: Route, second: Route) -> Route | None:
+        """A carotid that gives out in the neck took a wrong branch, if another starts beside it and enters the head."""
+        is_pair = first.family == second.family == CAROTID and first.holds(COMMON) and not second.holds(COMMON)
+        if not (is_pair and Part.BULB <= first.parts[-1] <= Part.NECK < second.parts[-1]):
+            return None
+        distances = np.linalg.norm(self.graph.points[first.nodes] - self.graph.points[second.nodes[0]], axis=1)
+        kept = slice(int(distances.argmin()))
+        if distances.min() > FORK_MM or not LAST_NODES < kept.stop < len(first.nodes) - LAST_NODES:
+            return None
+        return replace(first, nodes=first.nodes[kept], parts=first.parts[kept])
 
     def _continues(self, first: Route, second: Route) -> bool:
         before, after = self.graph.points[first.nodes[-LAST_NODES:]], self.graph.points[second.nodes[:LAST_NODES]]

@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 from ..model.arrays import Array
 from ..model.course import COMMON, EXTERNAL, VERTEBRAL, Part
 from ..tracking.graph import Graph
+from ..tracking.pruning import ONE_WIDTH
 from .routes import CAROTID, Route
 
 FORK, TERMINUS, CONFLUENCE, BASILAR_TIP, CHEST = "fork", "terminus", "confluence", "basilar tip", "chest"
@@ -34,6 +35,7 @@ IN_PLACE, OUT_OF_PLACE = 2.0, -8.0  # log odds, for starting at its landmark, an
 AMPLE_EVIDENCE = 90.0  # 30 mm of sure artery: one with no landmark to check it by needs this much to be believed
 RIVAL_SHARE = 0.15  # and this share of the evidence of the best of its kind
 LANDMARK_FROM = 0.6  # the probability that an artery needs before others are judged by it
+FORK_MM = 8.0  # branches that start this near are of one fork
 SUREST = 0.99  # labels alone are never surer
 
 
@@ -74,6 +76,30 @@ def placed(routes: list[Route], graph: Graph, open_ends: Array) -> list[Route]:
                 for name, node in _landmarks_of(route).items():
                     landmarks.setdefault(name, []).append(points[node])
     return sorted(judged, key=lambda route: -route.evidence)
+
+
+def without_doubtful(routes: list[Route], graph: Graph) -> list[Route]:
+    """Less the names that their neighbours do not bear out."""
+    carotids = [route for route in routes if route.family == CAROTID]
+
+    def starts_at_end(route: Route, carotid: Route) -> bool:
+        return bool(np.linalg.norm(np.subtract(*graph.points[[route.nodes[0], carotid.nodes[-1]]])) < FORK_MM)
+
+    # The brain's arteries look alike, so one that no carotid feeds needs much evidence of its own.
+    doubtful = [
+        route
+        for route in routes
+        if route.family in ANTERIOR
+        and route.evidence < AMPLE_EVIDENCE
+        and not any(route.right * one.right > 0 and starts_at_end(route, one) for one in carotids)
+    ]
+    # Of two like branches at the end of a common carotid, one is the internal.
+    for carotid in (route for route in carotids if route.parts[-1] <= Part.BULB):
+        branches = [route for route in routes if route.family == EXTERNAL and starts_at_end(route, carotid)]
+        widths = sorted(np.median(graph.nodes["radius"][route.nodes]) for route in branches)
+        if len(widths) > 1 and widths[-2] > ONE_WIDTH * widths[-1]:
+            doubtful += branches
+    return [route for route in routes if route not in doubtful]
 
 
 def _landmarks_of(route: Route) -> dict[str, int]:

@@ -113,6 +113,10 @@ def _unfit(lumen: Lumen, profile: Profile, markers: Markers) -> Verdict | None:
         return Verdict(
             Finding.TOO_UNSURE, "This vessel has no name, and may be a vein. To measure it, set both markers."
         )
+    if course.kind in (COMMON, INTERNAL) and course.probability < SURE_NAME:
+        return Verdict(
+            Finding.TOO_UNSURE, "This may be no carotid but a vein that runs like one. To measure it, set both markers."
+        )
     if lumen.blur[1] > THICKEST_BLUR_MM:
         return Verdict(Finding.TOO_UNSURE, "The slices are too thick to show a stenosis. Use the thin series.")
     if not is_named and lumen.positions[-1] < SHORTEST_MM:

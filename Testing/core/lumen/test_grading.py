@@ -208,7 +208,9 @@ def test_doubt_in_the_stenosis_is_a_caution_and_doubt_throughout_a_refusal():
 
 
 def test_an_unsure_name_is_marked():
-    assert kinds(grade_stenosis(round_lumen(HEALTHY, probability=0.7))) == {CautionKind.UNSURE_NAME}
+    vertebral = round_lumen([(0, 3.0), (60, 3.0)], BETWEEN_FORKS, parts={0: Part.V2}, kind="vertebral", probability=0.7)
+    assert kinds(grade_stenosis(vertebral)) == {CautionKind.UNSURE_NAME}
+    assert grade_stenosis(round_lumen(HEALTHY, probability=0.7)).finding is Finding.TOO_UNSURE
 
 
 @pytest.mark.parametrize("is_reversed", [False, True])
