@@ -49,20 +49,22 @@ class Naming:
                 if first is not second and first.family == second.family and self._continues(first, second):
                     rest = [route for route in routes if route not in (first, second)]
                     return self._bridged(sorted([first.joined(second), *rest], key=lambda route: -route.evidence))
-                if stem := self._before_straying(first, second):
-                    return self._bridged([stem.joined(second), *(one for one in routes if one not in (first, second))])
+                if whole := self._spliced(first, second):
+                    return self._bridged([whole, *(one for one in routes if one not in (first, second))])
         return routes
 
-    def _before_straying(self, first: Route, second: Route) -> Route | None:
+    def _spliced(self, first: Route, second: Route) -> Route | None:
         """A carotid that gives out in the neck took a wrong branch, if another starts beside it and enters the head."""
         is_pair = first.family == second.family == CAROTID and first.holds(COMMON) and not second.holds(COMMON)
         if not (is_pair and Part.BULB <= first.parts[-1] <= Part.NECK < second.parts[-1]):
             return None
-        distances = np.linalg.norm(self.graph.points[first.nodes] - self.graph.points[second.nodes[0]], axis=1)
-        kept = slice(int(distances.argmin()))
-        if distances.min() > FORK_MM or not LAST_NODES < kept.stop < len(first.nodes) - LAST_NODES:
+        points = self.graph.points
+        distances = np.linalg.norm(points[first.nodes, None] - points[second.nodes[: 2 * LAST_NODES]], axis=2)
+        last, start = np.unravel_index(distances.argmin(), distances.shape)
+        if distances.min() > FORK_MM or not LAST_NODES < last < len(first.nodes) - LAST_NODES:
             return None
-        return replace(first, nodes=first.nodes[kept], parts=first.parts[kept])
+        stem = replace(first, nodes=first.nodes[:last], parts=first.parts[:last])
+        return stem.joined(replace(second, nodes=second.nodes[start:], parts=second.parts[start:]))
 
     def _continues(self, first: Route, second: Route) -> bool:
         before, after = self.graph.points[first.nodes[-LAST_NODES:]], self.graph.points[second.nodes[:LAST_NODES]]
