@@ -19,6 +19,7 @@ SHORTEST_MM = 15.0  # of a vessel without a name
 BLIND_MM = 3.0  # enough to hide a stenosis
 THICKEST_BLUR_MM = 1.45  # across the slices, as of those 3.5 mm thick: a stenosis is shorter than they are
 LEAST_STUMP_MM, STUMP_MM = 1.5, 6.0  # a lumen that is narrower than this over its last stretch only fades from view
+CLEAN_END = 0.25  # the most probability of an artefact at a stump: a dark streak looks like a clot
 SURE_NAME, MAYBE_VEIN = 0.9, 0.15  # probabilities
 # The parts that never end blindly in health. A vertebral may end in the cerebellum, and the others dwindle.
 GO_ON = (
@@ -70,6 +71,9 @@ def _occlusion(profile: Profile) -> Verdict | None:
         and profile.diameters[-profile.rows(STUMP_MM) :].max() >= LEAST_STUMP_MM
     ):
         reason = f"The lumen ends at {profile.positions[-1]:.0f} mm, where the {profile.course.kind} should go on."
+        if profile.artefact[-1] > CLEAN_END:
+            reason += " It may be shut, or hidden by an artefact there. If it shows further on, extend the track to it."
+            return Verdict(Finding.TOO_UNSURE, reason, len(profile.order) - 1)
         return Verdict(
             Finding.OCCLUSION, f"{reason} If it shows further on, extend the track to it.", len(profile.order) - 1
         )

@@ -61,8 +61,8 @@ class Profile:
         )
         self.positions, self.parts = lumen.positions[self.order], self.course.parts[self.order]
         self.proximal_stop, self.distal_stop = lumen.stop_reasons[:: 1 if forward else -1]
-        artefact = np.zeros(count) if lumen.artefact is None else lumen.artefact[self.order]
-        artefact = ndimage.maximum_filter1d(artefact, self.rows(ARTEFACT_BAND_MM) | 1)
+        self.artefact = np.zeros(count) if lumen.artefact is None else lumen.artefact[self.order]
+        artefact = ndimage.maximum_filter1d(self.artefact, self.rows(ARTEFACT_BAND_MM) | 1)
         self.diameters, self.confidence = lumen.least_diameters[self.order], lumen.confidence[self.order]
         self.errors = lumen.diameter_errors[self.order]
         self.doubts = self.errors * (1 + ARTEFACT_DISTRUST * artefact)

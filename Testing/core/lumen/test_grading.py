@@ -90,6 +90,12 @@ def test_a_carotid_that_is_lost_short_of_its_bulb_is_not_called_healthy():
     assert other("common carotid", Part.COMMON_CAROTID, knots).finding is Finding.GRADED
 
 
+def test_a_lumen_that_ends_in_an_artefact_is_no_occlusion():
+    stump = round_lumen([*BULB, (60, 5.0), (90, 5.0)], SHUT)
+    assert grade_stenosis(stump).finding is Finding.OCCLUSION
+    assert grade_stenosis(spoilt(stump, 88, 90, 0.2)).finding is Finding.TOO_UNSURE
+
+
 def test_a_widening_beyond_the_stenosis_is_not_the_reference():
     knots = [*BULB, (50, 2.0), (52, 2.0), (60, 6.8), (68, 6.8), (76, 5.0), *HEAD]
     assert grade_stenosis(round_lumen(knots)).nascet_percent == pytest.approx(60, abs=1)
