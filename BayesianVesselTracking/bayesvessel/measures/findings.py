@@ -19,6 +19,7 @@ SHORTEST_MM = 15.0  # of a vessel without a name
 BLIND_MM = 3.0  # enough to hide a stenosis
 THICKEST_BLUR_MM = 1.45  # across the slices, as of those 3.5 mm thick: a stenosis is shorter than they are
 LEAST_STUMP_MM, STUMP_MM = 1.5, 6.0  # a lumen that is narrower than this over its last stretch only fades from view
+PLAQUE_MM3 = 50.0  # of calcium in the wall: no vein has it, and specks of bone do not add up to it
 CLEAN_END = 0.25  # the most probability of an artefact at a stump: a dark streak looks like a clot
 SURE_NAME, MAYBE_VEIN = 0.9, 0.15  # probabilities
 # The parts that never end blindly in health. A vertebral may end in the cerebellum, and the others dwindle.
@@ -117,7 +118,8 @@ def _unfit(lumen: Lumen, profile: Profile, markers: Markers) -> Verdict | None:
         return Verdict(
             Finding.TOO_UNSURE, "This vessel has no name, and may be a vein. To measure it, set both markers."
         )
-    if course.kind in (COMMON, INTERNAL) and course.probability < SURE_NAME:
+    has_plaque = (lumen.calcium_volume or 0) > PLAQUE_MM3
+    if course.kind in (COMMON, INTERNAL) and course.probability < SURE_NAME and not has_plaque:
         return Verdict(
             Finding.TOO_UNSURE, "This may be no carotid but a vein that runs like one. To measure it, set both markers."
         )
