@@ -38,11 +38,8 @@ LONGEST_MM = {
 }
 EXPECTED, EXPECTED_MM = 0.85, 32.0  # how surely a branch there is one of those, and for how far
 THINNEST_SIPHON, WIDEST_BRANCH = 0.5, 0.88  # of its width in the canal
-SURE_CANAL, CANALS_APART_MM, MIDLINE_MM = (
-    0.8,
-    14.0,
-    3.5,
-)  # a probability; the least between the two; and from the midline
+SURE_CANAL = 0.8  # a probability
+CANALS_APART_MM, MIDLINE_MM = 14.0, 3.5  # the least between the two, and from the midline
 LEAST_IN_HEAD_MM, LEAST_CANAL_MM = 15.0, 7.0  # of a petrous segment of about 30 mm
 SOME_CANAL = 0.2  # a real canal is less regular than a simulated one, so it is rarely more probable than not
 LONGEST_SIPHON_MM = 45.0
@@ -133,7 +130,7 @@ def candidates(graph: Graph, labels: Labels, main_way: Array, shows_bone: bool) 
 def _up_to_its_branch(graph: Graph, carotid: Route, routes: list[Route]) -> Route:
     """A carotid whose labels gave out in the siphon still runs on to the middle cerebral of its side."""
     branches = [each for each in routes if each.family == "middle cerebral" and each.right * carotid.right > 0]
-    if (carotid.parts[-1] != Part.CAVERNOUS and carotid.parts[-1] != Part.SUPRACLINOID) or not branches:
+    if carotid.parts[-1] not in (Part.CAVERNOUS, Part.SUPRACLINOID) or not branches:
         return carotid
     ends = np.array([carotid.nodes[-1], branches[0].nodes[0]])
     gap = np.linalg.norm(np.diff(graph.points[ends], axis=0))
@@ -202,10 +199,8 @@ def _through_siphon(graph: Graph, labels: Labels, shares: Array, path: Array) ->
     radii = graph.nodes["radius"][graph.heads]
     is_near = np.linalg.norm(graph.points[graph.heads] - graph.points[graph.heads[in_canal[-1]]], axis=1) < SIPHON_MM
     widths, shares = radii / np.median(radii[in_canal]), shares.copy()
-    is_thin, too_wide = (
-        widths < THINNEST_SIPHON,
-        labels.parts[:, Part.MIDDLE_CEREBRAL :].sum(axis=1) * (widths > WIDEST_BRANCH),
-    )
+    is_thin = widths < THINNEST_SIPHON
+    too_wide = labels.parts[:, Part.MIDDLE_CEREBRAL :].sum(axis=1) * (widths > WIDEST_BRANCH)
     spare = EXPECTED * (labels.parts[:, : Part.AORTA].sum(axis=1) + too_wide) * (is_near & (widths > ONE_WIDTH))
     shares[:, -2:] += spare[:, None] / 2
     # Nor does it reach the midline, which lies halfway to the other canal. The sinuses do join there.

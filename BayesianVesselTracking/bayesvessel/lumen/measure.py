@@ -116,9 +116,8 @@ def _weights(found: Sections) -> Array:
 def _no_wider_than_bright(voxels: Voxels, levels: Levels, planes: Planes, radii: Array, blood: Array) -> Array:
     """A track's radii pass over a very short stenosis, and the model cannot correct so wrong a guess. Where much of
     the disc that they span is dark, the guess is the radius of its bright part."""
-    shares = (values_at(voxels, planes.to_ras(radii[:, None, None] * _DISC)) - levels.tissue) / (blood - levels.tissue)[
-        :, None
-    ]
+    values = values_at(voxels, planes.to_ras(radii[:, None, None] * _DISC))
+    shares = (values - levels.tissue) / (blood - levels.tissue)[:, None]
     bright = np.sqrt(shares.clip(0, 1).mean(axis=1))
     usual = ndimage.median_filter(
         bright, round(2 * SHORT_LESION_MM / planes.step) | 1, mode="nearest"

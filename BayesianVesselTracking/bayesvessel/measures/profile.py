@@ -24,10 +24,8 @@ LEAST_DEPTH = 0.2  # less is within a healthy artery's variation
 REMOTE_DEPTH = 0.3  # needed away from the carotid fork, where plaque is rarer and bends and motion are not
 BELOW_FORK_MM, ABOVE_FORK_MM = 15.0, 30.0  # how far plaque of the bulb reaches
 FINEST_GRADED_MM = 1.8  # in a thinner artery a loss of brightness cannot be told from a loss of width
-THICK_BLUR_MM, RESOLVED = (
-    0.8,
-    6.0,
-)  # slices from about 2 mm hide a stenosis that lies in them, under this many blurs wide
+THICK_BLUR_MM = 0.8  # slices from about 2 mm hide a stenosis that lies in them
+RESOLVED = 6.0  # unless the vessel is this many blurs wide
 SIGNIFICANT = 3.0  # standard errors. There are hundreds of sections, so two would be met by chance
 # An artery that is small from its origin on is a variant in the head, and a stenosis of the mouth elsewhere.
 OSTIAL_MM = 12.0
