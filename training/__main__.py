@@ -14,19 +14,23 @@ import torch
 from joblib import Parallel, delayed
 
 import bayesvessel
-from bayesvessel.imaging.network import Network
+from bayesvessel.imaging.network import Network, network_of
 from bayesvessel.model.arrays import Array
 from bayesvessel.tracking.observation import OUTPUTS
 
 from .corpus import SCENES_PER_SHARD, write_shard
-from .fit_anatomy import fit_anatomy, make_examples
+from .fit_anatomy import examples_of, fit_anatomy
 from .fit_confidence import fit_confidence, tracked_points
 from .fit_spokes import fit_observation, fit_sections
 from .networks import SpokeNetwork, save_weights
+from .surveys import Survey, surveys_of
+
+Job = tuple[Any, ...]  # a function, then its arguments
 
 # Each round simulates scenes, finds in them where the last round's network goes astray, and fits on.
-ROUNDS = ((400, 4000), (1000, 12_000), (1400, 18_000))  # scenes, steps
-SECTION_STEPS, PEOPLE, ANATOMY_STEPS, CONFIDENCE_SCENES = 16_000, 2000, 10_000, 300
+ROUNDS = ((400, 4000), (1000, 11_000), (1400, 17_000))  # scenes, steps
+SECTION_STEPS, ANATOMY_STEPS, CONFIDENCE_SCENES = 16_000, 12_000, 300
+PEOPLE = 500  # scanned and searched in each of three batches: one while the second round is fitted, two at the end
 WORKERS = 2
 
 
@@ -43,13 +47,23 @@ def observation_round(folder: Path, steps: int, earlier: SpokeNetwork | None) ->
     return network
 
 
-def anatomy_from(seed: int, people: int, steps: int) -> dict[str, Array]:
-    return fit_anatomy(make_examples(seed, range(people)), steps, seed)
+def anatomy_from(surveys: list[Survey], steps: int, seed: int) -> dict[str, Array]:
+    return fit_anatomy(examples_of(surveys, seed), steps, seed)
+
+
+def confidence_from(seed: int, scenes: int, network: Network) -> dict[str, Array]:
+    return fit_confidence(*tracked_points(seed, range(scenes), network))
 
 
 def refit(out: Path, seed: int, effort: float) -> None:
     def scaled(count: int) -> int:
         return max(round(effort * count), 2)
+
+    def surveying(batch: int) -> Job:
+        return surveys_of, seed, range(batch * scaled(PEOPLE), (batch + 1) * scaled(PEOPLE)), frozen
+
+    def run(**jobs: Job) -> dict[str, Any]:
+        return dict(zip(jobs, both(delayed(seeded)(seed + shard, *job) for job in jobs.values()), strict=True))
 
     network, frozen, shard, weights = None, None, 0, dict[str, Any]()
     with tempfile.TemporaryDirectory() as scratch, Parallel(WORKERS) as both:
@@ -58,18 +72,17 @@ def refit(out: Path, seed: int, effort: float) -> None:
             sizes = np.diff(np.r_[0 : scaled(scenes) : SCENES_PER_SHARD, scaled(scenes)])
             both(delayed(write_shard)(folder, seed, shard + place, frozen, size) for place, size in enumerate(sizes))
             shard += len(sizes)
-            jobs: dict[str, tuple[Any, ...]] = {"observation": (observation_round, folder, scaled(steps), network)}
-            if number == len(ROUNDS) - 2:
-                jobs["anatomy"] = anatomy_from, seed, scaled(PEOPLE), scaled(ANATOMY_STEPS)
-            if number == len(ROUNDS) - 1:
-                jobs["sections"] = fit_sections, folder, scaled(SECTION_STEPS), None
-            weights |= zip(jobs, both(delayed(seeded)(seed + number, *job) for job in jobs.values()), strict=True)
+            beside = ({}, {"surveys": surveying(0)}, {"sections": (fit_sections, folder, scaled(SECTION_STEPS))})[number]
+            weights |= run(observation=(observation_round, folder, scaled(steps), network), **beside)
             network = weights["observation"]
             weights["observation"] = network.arrays()
-            frozen = Network(*(np.ascontiguousarray(weights["observation"][field]) for field in Network._fields))
+            frozen = network_of(weights["observation"])
             shutil.rmtree(folder)
-    assert frozen is not None
-    weights["confidence"] = fit_confidence(*tracked_points(seed, range(max(scaled(CONFIDENCE_SCENES), 10)), frozen))
+        batches = (weights.pop("surveys"), *run(one=surveying(1), other=surveying(2)).values())
+        weights |= run(
+            anatomy=(anatomy_from, [survey for batch in batches for survey in batch], scaled(ANATOMY_STEPS), seed),
+            confidence=(confidence_from, seed, max(scaled(CONFIDENCE_SCENES), 10), frozen),
+        )
     out.mkdir(parents=True, exist_ok=True)
     for name, arrays in weights.items():
         save_weights(out / f"{name}.npz", arrays)

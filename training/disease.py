@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from bayesvessel.model import polyline
 from bayesvessel.model.arrays import Array
+from bayesvessel.model.course import Part
 from bayesvessel.phantom.painting import section_axes
 from bayesvessel.phantom.vessels import bump
 
@@ -34,6 +35,8 @@ class Tube:
     parent: Tube | None = None
     is_vein: bool = False
     importance: float = 1.0  # how often to sample it
+    outlet: Tube | None = None
+    side: float = 0.0  # 1 for a named artery on the right, -1 on the left
     shells: list[Shell] = field(default_factory=list)
     pouches: list[tuple[Array, float]] = field(default_factory=list)  # ulcers and aneurysms: centre and radius
 
@@ -43,7 +46,8 @@ class Tube:
         self.radii, self.shifts = self.healthy.copy(), np.zeros((count, 2))
         self.shape = np.zeros((count, len(ANGLES)))  # the logarithm of the contour over its mean radius
         self.diseased, self.in_canal, self.in_sinus = np.zeros(count), np.zeros(count, bool), np.zeros(count, bool)
-        self.enhancement = np.ones(count)
+        self.enhancement, self.at_skull = np.ones(count), np.zeros(count, bool)
+        self.parts = np.full(count, Part.VEIN if self.is_vein else Part.UNNAMED)
 
     @property
     def centres(self) -> Array:
@@ -149,6 +153,29 @@ def dissect(tube: Tube, at: float, random: Generator) -> None:
         thickness = np.outer(profile, facing > 0.05) * random.uniform(0.3, 0.7) * (inner < tube.healthy[:, None])
         tube.shells.append(Shell(inner, inner + thickness, 60.0, "flap"))
     tube.diseased = np.maximum(tube.diseased, 0.4 * profile)
+
+
+def afflict_bulb(tube: Tube, random: Generator) -> None:
+    """What brings people to a carotid CTA. Beyond a shut or collapsed artery, its top fills from other vessels."""
+    bulb, kind = np.flatnonzero(tube.parts == Part.BULB), random.random()
+    if not len(bulb) or not bulb[0] or kind > 0.55:
+        return
+    fork, terminus = tube.along[bulb[0]], tube.along[tube.parts <= Part.SUPRACLINOID][-1]
+    top = terminus - random.uniform(3, 30) if Part.MIDDLE_CEREBRAL in tube.parts else np.inf
+    at = fork + random.uniform(0, 16)
+    if kind < 0.1:
+        start = fork + random.choice([random.uniform(1, 14), random.uniform(1, 14), random.uniform(14, 70)])
+        close(tube, start, 1, min(top - start, 500), random)
+        profile = bump(tube.along, at, 10)
+    elif kind < 0.19:
+        profile = narrow(tube, at, random, left=random.uniform(0.07, 0.2))
+        beyond = np.clip(tube.along - at, 0, 1) * np.clip((top - tube.along) / 12, 0, 1)
+        tube.radii += beyond * (np.minimum(tube.radii, random.uniform(0.5, 1.5)) - tube.radii)
+        tube.diseased = np.maximum(tube.diseased, 0.25 * beyond)
+    else:
+        profile = narrow(tube, at, random)
+    if random.random() < 0.55:
+        calcify(tube, profile, random)
 
 
 def afflict(tube: Tube, at: float, random: Generator) -> None:

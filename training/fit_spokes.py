@@ -92,7 +92,7 @@ def fit_observation(folder: Path, steps: int, network: SpokeNetwork | None = Non
 
 
 def fit_sections(folder: Path, steps: int, network: SpokeNetwork | None = None) -> dict[str, Array]:
-    network, draw = network or SpokeNetwork(len(Section), depth=6), _batches(folder, "sections", SECTIONS)
+    network, draw = network or SpokeNetwork(len(Section)), _batches(folder, "sections", SECTIONS)
 
     def losses() -> dict[str, Tensor]:
         batch = draw()

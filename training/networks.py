@@ -20,7 +20,7 @@ HARMONIC = torch.tensor(np.c_[COSINES, SINES] * 2 / SPOKES, dtype=torch.float32)
 class SpokeNetwork(nn.Module):
     """What `bayesvessel.imaging.network.evaluate` computes."""
 
-    def __init__(self, outputs: int, width: int = WIDTH, depth: int = 4) -> None:
+    def __init__(self, outputs: int, width: int = WIDTH, depth: int = 6) -> None:
         super().__init__()
         self.first, self.last = nn.Linear(FEATURES, width), nn.Linear(width, outputs)
         self.layers = nn.ModuleList(nn.Linear(len(TAPS) * width, width, bias=False) for _ in range(depth))

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
+from bayesvessel.imaging.vectors import as_vector
 from bayesvessel.model import polyline
 from bayesvessel.model.arrays import Array
 from bayesvessel.phantom.painting import Canvas, Lump, paint_lump, paint_tube
 
 from .disease import Tube, lobes, wander
+
+CLUTTER_MM = 50.0  # the side of the box by which lumps are counted
+BLOCK = 48
+SHEET_VOXELS = 160  # and of that in which sheets are painted
 
 
 @dataclass(eq=False)
@@ -23,18 +28,32 @@ class Painter:
     blood: float
     tissue: float
     venous: float
+    cavernous: float
 
     @property
-    def half(self) -> float:
-        return -self.canvas.origin[0]
+    def half(self) -> Array:
+        return -np.array(self.canvas.origin)
+
+    @property
+    def boxes(self) -> float:
+        """For how many small boxes it needs clutter. Most of a wide scene is far from any vessel."""
+        return max(float(np.prod(2 * self.half / CLUTTER_MM)), 1.0) ** 0.6
+
+    def about(self, point: Array) -> Painter:
+        """Of the part of the canvas near a point."""
+        step, counts = self.canvas.step, np.array(self.canvas.values.shape[::-1])
+        low = np.clip((point + self.half) / step - SHEET_VOXELS / 2, 0, (counts - SHEET_VOXELS).clip(0)).astype(int)
+        values = self.canvas.values[tuple(slice(first, first + SHEET_VOXELS) for first in low[::-1])]
+        return replace(self, canvas=Canvas(values, as_vector(low * step - self.half), step))
 
     def field(self, grain: float) -> Array:
         """A smooth field of unit variance over the whole canvas."""
-        count = len(self.canvas.values)
-        knots = np.arange(-1, count * self.canvas.step / grain + 2)
-        basis = np.exp(-2 * (np.arange(count)[:, None] * self.canvas.step / grain - knots) ** 2).round(5)
-        basis = (basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32)
-        return transformed(self.random.standard_normal((len(knots),) * 3, np.float32), basis, basis, basis)
+        bases = []
+        for count in self.canvas.values.shape:
+            knots = np.arange(-1, count * self.canvas.step / grain + 2)
+            basis = np.exp(-2 * (np.arange(count)[:, None] * self.canvas.step / grain - knots) ** 2).round(5)
+            bases.append((basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32))
+        return transformed(self.random.standard_normal([basis.shape[1] for basis in bases], np.float32), *bases)
 
     def lump(self, centre: Array, sizes: Array | float, lump: Lump, axes: Array | None = None) -> None:
         axes = Rotation.random(random_state=self.random).as_matrix() if axes is None else axes
@@ -49,7 +68,7 @@ class Painter:
     def resonance_tissue(self) -> None:
         random = self.random
         self.canvas.values[:] = self.tissue * (1 + random.uniform(0, 0.3) * self.field(random.uniform(2, 12)))
-        for _ in range(random.poisson(5)):  # bone and air are dark, fat is bright
+        for _ in range(random.poisson(5 * self.boxes)):  # bone and air are dark, fat is bright
             value = random.choice([0.2 * self.tissue, random.uniform(self.tissue, 0.65 * self.blood)])
             lump = Lump(0, value, value, 0.2 * value, random.uniform(2, 6), 1.0)
             self.lump(random.uniform(-1, 1, 3) * self.half, np.exp(random.uniform(0.3, 2.6, 3)), lump)
@@ -89,9 +108,11 @@ class Painter:
 
     def organs_and_bones(self, arteries: list[Tube]) -> None:
         random = self.random
-        if random.random() < 0.45:
-            self.sheets()
-        for _ in range(random.poisson(8)):
+        for _ in range(random.binomial(round(self.boxes**0.5), 0.45) if arteries else 0):
+            course = arteries[random.integers(len(arteries))].course
+            self.about(course[random.integers(len(course))]).sheets()
+        shares = np.array([tube.importance**2 * len(tube.course) for tube in arteries])
+        for _ in range(random.poisson(8 * self.boxes)):
             kind, sizes = random.random(), np.exp(random.uniform(np.log(2), np.log(20), 3))
             if kind < 0.42:
                 lump = self.bone(air=random.random() < 0.2)
@@ -114,13 +135,26 @@ class Painter:
             axes = Rotation.random(random_state=random).as_matrix()
             centre = random.uniform(-1, 1, 3) * self.half
             if arteries and random.random() < 0.55:  # lying against an artery
-                artery = arteries[random.choice(len(arteries), p=_shares([tube.importance for tube in arteries]))]
+                artery = arteries[random.choice(len(arteries), p=shares / shares.sum())]
                 row = random.integers(len(artery.course))
                 way = artery.beside(row, random.uniform(0, 7))
                 along = polyline.unit(np.cross(way, np.cross(artery.axes[row, 2] + random.normal(0, 0.5, 3), way)))
                 axes = np.array([way, np.cross(way, along), along])
                 centre = artery.course[row] + way * (artery.healthy[row] + sizes[0] + random.uniform(0, 2.5))
             self.lump(centre, sizes, lump, axes)
+
+    def skull_and_foramen(self, vein: Tube) -> None:
+        random = self.random
+        if vein.at_skull.sum() > 8:
+            rows, thickness = np.flatnonzero(vein.at_skull)[::3], random.uniform(3, 7)
+            inward = vein.course[rows].mean(axis=0) + random.normal(0, 3, 3) - vein.course[rows]
+            inward = polyline.unit(np.cross(vein.axes[rows, 2], np.cross(inward, vein.axes[rows, 2])))
+            centres = vein.course[rows] - inward * (0.6 * vein.healthy[rows, None] + thickness)
+            paint_tube(self.canvas, centres, vein.axes[rows], np.full(len(rows), thickness), random.uniform(600, 1500))
+        if vein.in_canal.any():
+            bone = self.bone(air=random.random() < 0.4)
+            for row in np.flatnonzero(vein.in_canal)[::12]:
+                self.lump(vein.course[row] + random.normal(0, 1.5, 3), vein.healthy[row] + random.uniform(2, 6), bone)
 
     def canal_and_sinus(self, tube: Tube, is_ct: bool) -> None:
         random, seen = self.random, (abs(tube.course) < self.half + 6).all(axis=1)
@@ -155,8 +189,7 @@ class Painter:
                     Lump(random.uniform(0.2, 2), random.uniform(350, 900), -950),
                 )
                 self.lump(tube.course[row] - way * random.uniform(1.5, 4), size, self.bone())
-            filled = self.blood if is_ct and random.random() < 0.35 else self.venous  # it fills before the jugular does
-            level = self.tissue + (filled - self.tissue) * random.uniform(0.65, 1.02)
+            level = self.cavernous if is_carotid else self.tissue + (self.venous - self.tissue) * random.uniform(0.6, 1)
             pool = Lump(
                 0, level, level, random.uniform(0.15, 0.5) ** 2 * level, random.uniform(2, 5), random.uniform(0, 0.7)
             )
@@ -188,11 +221,16 @@ class Painter:
 
 
 def transformed(volume: Array, along_k: Array, along_j: Array, along_i: Array) -> Array:
-    """The volume with a matrix applied along each axis."""
-    volume = (along_k @ volume.reshape(len(volume), -1)).reshape(len(along_k), *volume.shape[1:])
-    volume = (volume.reshape(-1, volume.shape[2]) @ along_i.T).reshape(*volume.shape[:2], len(along_i))
-    return np.asarray(np.ascontiguousarray(along_j) @ volume)
-
-
-def _shares(weights: list[float]) -> Array:
-    return np.array(weights) / sum(weights)
+    """The volume with a matrix applied along each axis. Most are banded, so they are applied in blocks."""
+    for axis, matrix in enumerate((along_k, along_j, along_i)):
+        source = volume.reshape(int(np.prod(volume.shape[:axis])), volume.shape[axis], -1)
+        out = np.empty((len(source), len(matrix), source.shape[2]), np.float32)
+        for rows in (slice(first, first + BLOCK) for first in range(0, len(matrix), BLOCK)):
+            used = np.flatnonzero(matrix[rows].any(axis=0))
+            band = slice(used[0], used[-1] + 1)
+            if axis == 2:
+                np.matmul(source[:, band, 0], matrix[rows, band].T, out=out[:, rows, 0])
+            else:
+                np.matmul(matrix[rows, band], source[:, band], out=out[:, rows])
+        volume = out.reshape(*volume.shape[:axis], len(matrix), *volume.shape[axis + 1 :])
+    return volume

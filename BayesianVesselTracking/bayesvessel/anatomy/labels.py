@@ -14,19 +14,14 @@ from scipy.special import expit, softmax
 from ..imaging.network import load_weights
 from ..model.arrays import Array
 from ..model.course import Part
-from ..tracking.graph import Graph
-from .context import Context, context_of
+from .context import Context
 
-LAYER_REACHES = (0, 1, 2, 3, 0, 4, 2, 5, 1, 0, 3, 1)  # for each layer, a place in `context.REACHES`
-GUESS_BEFORE = (6, 9)  # the layers before which it makes a guess
-ANCHORS = (
-    (Part.AORTA, Part.BRACHIOCEPHALIC), (Part.SUBCLAVIAN,), (Part.COMMON_CAROTID,), (Part.BULB,), (Part.NECK,),
-    (Part.PETROUS,), (Part.CAVERNOUS, Part.SUPRACLINOID), (Part.V2, Part.V3), (Part.V4, Part.BASILAR),
-    (Part.MIDDLE_CEREBRAL,),
-)  # fmt: skip
-ANCHOR_FEATURES = 6 * len(ANCHORS)
-ANCHOR_SCALE_MM, AMPLE_ANCHOR_MM2 = 12.5, 30.0
-SHARPNESS = 4  # the power of a piece's probability by which it counts towards an anchor
+LAYER_REACHES = (0, 1, 2, 3, 4, 0, 2, 5, 1, 3, 0)  # for each layer, a place in `context.REACHES`
+GUESS_BEFORE = (5, 8)  # the layers before which it makes a guess
+NEAR_MM = (9.0, 60.0)  # the widths of two views: of the nearest stretch of each part, and of both sides together
+BEARINGS = 4 * len(NEAR_MM) * (len(Part) - 1)
+BEARING_MM, FAINT_MM2 = 12.5, 0.3  # these bring the features to about unit size
+SHARPNESS = 3  # the power of a piece's probability by which it counts towards its part
 DOWNSTREAM, RIGHT = len(Part), len(Part) + 1  # the outputs after those of the parts
 
 
@@ -46,27 +41,36 @@ def taps_of(context: Context) -> Array:
     return np.stack(np.broadcast_arrays(own, ahead, ahead[:, own ^ 1] ^ 1, beside, beside[own ^ 1]), axis=-1)
 
 
-def bearings(guess: Array, context: Context) -> Array:
-    """(pieces, ANCHOR_FEATURES): where each piece lies from the middle of each group of `ANCHORS`, how far that group
-    spreads from side to side, and how much of it there is. `guess` holds the first outputs for each piece."""
-    parts = softmax(guess[:, :DOWNSTREAM] + guess[np.arange(len(guess)) ^ 1, :DOWNSTREAM], axis=1)
-    weights = np.array([parts[:, group].sum(axis=1) for group in ANCHORS]) ** SHARPNESS * context.sizes
-    totals = weights.sum(axis=1, keepdims=True) + 1e-9
-    offsets = context.middles - (weights @ context.middles / totals)[:, None]
-    spreads = (weights * np.abs(offsets[..., 0])).sum(axis=1, keepdims=True) / totals
-    lengths = [*offsets.transpose(2, 0, 1), np.abs(offsets[..., 0]) - spreads, spreads + 0 * weights]
-    features = np.array([*np.arcsinh(np.array(lengths) / ANCHOR_SCALE_MM), 1 + 0 * weights], np.float32)
-    features *= totals / (totals + AMPLE_ANCHOR_MM2)
-    return features.reshape(ANCHOR_FEATURES, -1).T
+def views_of(context: Context) -> Array:
+    """(len(NEAR_MM), pairs, pairs): how much each pair of pieces sees of each other."""
+    middles = (context.middles[::2] - context.middles.mean(axis=0)).astype(np.float32)
+    squares = (middles**2).sum(axis=1, keepdims=True)
+    squares = np.c_[middles, squares, 1 + 0 * squares] @ np.c_[-2 * middles, 1 + 0 * squares, squares].T
+    views = squares + np.square(NEAR_MM, dtype=np.float32)[:, None, None]
+    return np.square(np.divide(np.square(NEAR_MM, dtype=np.float32)[:, None, None], views, out=views), out=views)
 
 
-def label(graph: Graph, at_border: Array) -> Labels:
-    weights, context = load_weights("anatomy"), context_of(graph, at_border)
+def bearings(guess: Array, context: Context, views: Array) -> Array:
+    """(pieces, BEARINGS): in which direction each part lies from each piece, and how much of it is near.
+    `guess` holds the first outputs for each piece."""
+    parts = softmax(guess[::2, :DOWNSTREAM] + guess[1::2, :DOWNSTREAM], axis=1)[:, Part.VEIN :]
+    weights = (np.maximum(parts, 1e-6) ** SHARPNESS * context.sizes[::2, None]).astype(np.float32)
+    places = np.c_[context.middles[::2] - context.middles.mean(axis=0), np.ones(len(parts))].astype(np.float32)
+    sums = views @ (places[:, :, None] * weights[:, None]).reshape(len(parts), -1)
+    sums = sums.reshape(len(views), len(parts), 4, -1)
+    amounts = sums[:, :, 3:]
+    offsets = (sums[:, :, :3] - amounts * places[:, :3, None]) / (amounts + FAINT_MM2)
+    features = np.concatenate([np.arcsinh(offsets / BEARING_MM), np.log1p(amounts / FAINT_MM2) / 4], axis=2)
+    return np.repeat(features.transpose(1, 0, 2, 3).reshape(len(parts), BEARINGS), 2, axis=0)
+
+
+def label(context: Context) -> Labels:
+    weights, views = load_weights("anatomy"), views_of(context)
     state = np.maximum(_affine(context.features, weights["first"]), 0)
     for number, taps in enumerate(taps_of(context)):
         if number in GUESS_BEFORE:
             guess, told = (weights[name][GUESS_BEFORE.index(number)] for name in ("guesses", "told"))
-            state += np.maximum(_affine(np.c_[state, bearings(_affine(state, guess), context)], told), 0)
+            state += np.maximum(_affine(np.c_[state, bearings(_affine(state, guess), context, views)], told), 0)
         around = np.r_[state, 0 * state[:1]][taps].reshape(len(state), taps.shape[1] * state.shape[1])
         state += np.maximum(_affine(around, weights["layers"][number]), 0)
     outputs = _affine(state, weights["last"]).astype(float)

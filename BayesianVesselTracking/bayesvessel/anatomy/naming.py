@@ -12,15 +12,18 @@ from ..model.arrays import Array
 from ..model.course import COMMON, EXTERNAL, IN_THE_HEAD, PARTS_OF, UNPAIRED, VERTEBRAL, Part
 from ..model.track import StopReason
 from ..tracking.exploring import Search
+from ..tracking.graph import Graph
 from ..tracking.pruning import LIKE_WIDTH
 from ..tracking.stops import LAST_NODES
-from .labels import label
-from .placement import FORK_MM, placed, without_doubtful
-from .routes import CAROTID, FAMILIES, Route, candidates, feeder_of
+from .bridges import LONGEST_MM as LONGEST_GAP_MM
+from .bridges import with_bridges
+from .context import context_of
+from .labels import Labels, label
+from .routes import CAROTID, FAMILIES, Route, feeder_of, routes_of, without_rivals
 from .sides import with_sides
 
-LONGEST_GAP_MM = 22.0  # that is bridged between two pieces of one artery
-LONGEST_GAP_IN_HEAD_MM = 9.0  # where the other side is near
+LONGEST_GAP_IN_HEAD_MM = 12.0  # that is bridged where the other side is near
+FORK_MM = 8.0  # branches that start this near are of one fork
 SURE_NAME = 0.6  # under this probability a name is withheld
 LEAST_EXTERNAL_MM = 12.0  # so much of an external carotid shows that the fork has been passed
 LEAST_DOUBT = 0.02  # of a name
@@ -34,55 +37,28 @@ class Naming:
 
     def __init__(self, search: Search) -> None:
         self.search, self.graph = search, search.graph
-        open_ends = search.open_ends()
-        self.labels = label(self.graph, open_ends)
-        self.routes = candidates(self.graph, self.labels, search.findings.onward, search.observer.levels.is_ct)
-        routes = self._bridged(self.routes)
-        routes = [route for route in placed(routes, self.graph, open_ends) if route.probability >= SURE_NAME]
-        routes = without_doubtful(routes, self.graph)
-        self.routes = with_sides(routes, self.graph.points) if search.scan.oriented else routes
+        bridged, first_bridge = with_bridges(self.graph), len(self.graph.heads)
+        labels = label(context_of(bridged, first_bridge, search.open_ends(), search.observer.levels.is_ct))
+        self.labels = Labels(*(each[:first_bridge] for each in labels))
+        routes = routes_of(bridged, labels, self._are_shut(bridged, labels))
+        routes = [route for route in routes if route.probability >= SURE_NAME]
+        routes = with_sides(routes, self.graph.points) if search.scan.oriented else routes
+        self.routes = without_rivals(routes, self.graph.points)
 
-    def _bridged(self, routes: list[Route]) -> list[Route]:
-        """Pieces are one artery if one starts where the other stops, unless a clot plainly lies between them."""
-        for first in routes:
-            for second in routes:
-                if first is not second and first.family == second.family and self._continues(first, second):
-                    rest = [route for route in routes if route not in (first, second)]
-                    return self._bridged(sorted([first.joined(second), *rest], key=lambda route: -route.evidence))
-                if whole := self._spliced(first, second):
-                    return self._bridged([whole, *(one for one in routes if one not in (first, second))])
-        return routes
-
-    def _spliced(self, first: Route, second: Route) -> Route | None:
-        """A carotid that gives out in the neck took a wrong branch, if another starts beside it and enters the head."""
-        is_pair = first.family == second.family == CAROTID and first.holds(COMMON) and not second.holds(COMMON)
-        if not (is_pair and Part.BULB <= first.parts[-1] <= Part.NECK < second.parts[-1]):
-            return None
-        points = self.graph.points
-        distances = np.linalg.norm(points[first.nodes, None] - points[second.nodes[: 2 * LAST_NODES]], axis=2)
-        last, start = np.unravel_index(distances.argmin(), distances.shape)
-        if distances.min() > FORK_MM or not LAST_NODES < last < len(first.nodes) - LAST_NODES:
-            return None
-        stem = replace(first, nodes=first.nodes[:last], parts=first.parts[:last])
-        return stem.joined(replace(second, nodes=second.nodes[start:], parts=second.parts[start:]))
-
-    def _continues(self, first: Route, second: Route) -> bool:
-        before, after = self.graph.points[first.nodes[-LAST_NODES:]], self.graph.points[second.nodes[:LAST_NODES]]
-        gap = after[0] - before[-1]
-        way = polyline.unit(before[-1] - before[0]) + polyline.unit(after[-1] - after[0])
-        if (
-            np.linalg.norm(gap) > (LONGEST_GAP_IN_HEAD_MM if first.parts[-1] in IN_THE_HEAD else LONGEST_GAP_MM)
-            or gap @ way < 0.5 * np.linalg.norm(gap) - 2
-            or second.parts[0] < first.parts[-1] - 1
-        ):
-            return False
-        if np.isin(second.nodes[1:], first.nodes).any() or (
-            first.family == CAROTID and (self.graph.degrees[[first.nodes[-1], second.nodes[0]]] > 1).all()
-        ):
-            return False
-        is_shut = self.reasons(first)[1] is self.reasons(second)[0] is StopReason.LUMEN_ENDS
-        # An internal carotid that fills in the neck has no branch to fill from, so a thread must feed it.
-        return not is_shut or second.parts[0] in (Part.BULB, Part.NECK)
+    def _are_shut(self, bridged: Graph, labels: Labels) -> Array:
+        """For each edge, whether it is a bridge that no blood takes: it spans a clot, or too much of the head."""
+        is_shut, parts = np.zeros(len(bridged.heads), bool), labels.parts.argmax(axis=1)
+        for edge in range(len(self.graph.heads), len(bridged.heads), 2):
+            ends = np.array([bridged.tails[edge], bridged.heads[edge]])
+            # An internal carotid that fills in the neck has no branch to fill from, so a thread must feed it.
+            if labels.parts[edge, Part.BRACHIOCEPHALIC :].sum() < LEAST_DOUBT or parts[edge] in (Part.BULB, Part.NECK):
+                continue
+            start, stop = self.graph.points[ends]
+            is_shut[edge : edge + 2] = (parts[edge] in IN_THE_HEAD and bridged.lengths[edge] > LONGEST_GAP_IN_HEAD_MM) or (
+                any(self.search.reason_at_leaf(end) is StopReason.LUMEN_ENDS for end in ends[self.graph.degrees[ends] == 1])
+                and self.search.is_dark_along(start, stop - start)
+            )
+        return is_shut
 
     def reasons(self, route: Route) -> tuple[StopReason, StopReason]:
         first, last = (

@@ -33,7 +33,7 @@ def find_calcium(scan: Scan, centres: Array, radii: Array, blood: Array, blur: f
         around = slice(max(first - SECTIONS_AT_ONCE // 2, 0), own.stop + SECTIONS_AT_ONCE // 2)
         box = scan.crop_around(centres[around], reach[around].max() + PLAQUE_REACH_MM)
         level = float(blood[own].max())
-        for points in _spots(box, level + ABOVE_BLOOD * (level - TISSUE_HU), blur):
+        for points in _spots(box, level + ABOVE_BLOOD * (level - TISSUE_HU), blur, sections, reach):
             distances, nearest = sections.query(points[:: 1 + len(points) // 100])
             excess, middle = distances - reach[nearest], int(np.median(nearest))
             is_own = own.start <= middle < own.stop and rows[middle]
@@ -52,17 +52,22 @@ def _outer_radii(radii: Array) -> Array:
     return np.asarray(radii + 2 * (widest - radii) * np.interp(radii / widest, NARROWED, (1, 0)))
 
 
-def _spots(box: Scan, threshold: float, blur: float) -> list[Array]:
-    """The voxels of each spot, as points. Blur swells a dense spot; its own edge is at half its height."""
+def _spots(box: Scan, threshold: float, blur: float, sections: KDTree, reach: Array) -> list[Array]:
+    """The voxels of each spot that lies mostly within reach, as points. Blur swells a dense spot; its own edge is at
+    half its height."""
     dense = box.voxels > threshold
-    if not dense.any():
+    if not len(places := np.flatnonzero(dense)):
         return []
-    spots, voxel = ndimage.label(dense)[0], abs(np.linalg.det(box.ijk_to_ras))
+    numbers, voxel = ndimage.label(dense)[0].ravel()[places], abs(np.linalg.det(box.ijk_to_ras))
     neighbourhood = 2 * np.ceil(BLOOM * blur / box.spacing[::-1]).astype(int) + 1
-    volumes, found = np.bincount(spots[dense]) * voxel, []
-    for number, bounds in enumerate(ndimage.find_objects(spots), 1):
-        if SPOT_VOLUMES_MM3[0] <= volumes[number] <= SPOT_VOLUMES_MM3[1]:
-            values = np.where(spots[bounds] == number, box.voxels[bounds], 0).astype(np.float32)
-            kept = values >= np.maximum((ndimage.maximum_filter(values, neighbourhood) + TISSUE_HU) / 2, threshold)
-            found.append(box.to_ras((np.argwhere(kept) + [bound.start for bound in bounds])[:, ::-1]))
-    return [points for points in found if len(points)]
+    counts, found = np.bincount(numbers), []
+    for number in np.flatnonzero((SPOT_VOLUMES_MM3[0] <= counts * voxel) & (counts * voxel <= SPOT_VOLUMES_MM3[1])):
+        kji = np.array(np.unravel_index(places[numbers == number], dense.shape))
+        distances, nearest = sections.query(box.to_ras(kji[::-1, :: 1 + counts[number] // 16].T))
+        if np.mean(distances < reach[nearest]) > 0.5:
+            within = tuple(kji - kji.min(axis=1, keepdims=True))
+            values = np.zeros(np.ptp(kji, axis=1) + 1, np.float32)
+            values[within] = box.voxels[tuple(kji)]
+            kept = values[within] >= (ndimage.maximum_filter(values, neighbourhood)[within] + TISSUE_HU) / 2
+            found.append(box.to_ras(kji[::-1, kept].T))
+    return found

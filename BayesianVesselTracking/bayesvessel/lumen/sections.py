@@ -67,7 +67,7 @@ def read_sections(voxels: Voxels, levels: Levels, planes: Planes, radii: Array, 
     normals = np.cross(planes.axes[:, 0], planes.axes[:, 1])
     poses = (np.array(values, float, order="C") for values in (planes.origins, normals, radii, blood))
     features, across = read_poses(voxels, levels, STENCIL, *poses)
-    outputs = evaluate_all(load_network("sections"), features).astype(float)
+    outputs = evaluate_all(load_network("sections"), features)[..., : len(Output)].astype(float)
     numbers, scales = outputs.mean(axis=1).T, np.hypot(radii, STENCIL.least_scale)
     shifts = outputs[:, :, Output.SHIFT] @ np.c_[COSINES, SINES] * (2 / SPOKES * scales[:, None])
     turns = np.arctan2(*np.einsum("nij,nj->in", across[:, ::-1], planes.axes[:, 0]))

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..imaging.levels import least_blood, noise_along, pooled_blood
+from ..imaging.network import Network
 from ..imaging.voxels import values_at
 from ..model import polyline
 from ..model.arrays import Array, format_point
@@ -76,9 +77,9 @@ class Click:
         return np.concatenate([ends[0], *via, *ends[1:]])
 
 
-def examine_click(scan: Scan, point: Array, settings: TrackSettings) -> Click:
+def examine_click(scan: Scan, point: Array, settings: TrackSettings, network: Network | None = None) -> Click:
     """The vessel is followed a short way to learn its blood, which then hardly depends on where the click fell."""
-    observer = observer_of(scan, point[None])
+    observer = observer_of(scan, point[None], network)
     vessel = vessel_at(observer, point)
     nearby = scout(observer, settings, vessel)
     if (

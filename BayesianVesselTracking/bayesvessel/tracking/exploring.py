@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import InputError
 from ..imaging.blending import blend_distances
 from ..imaging.levels import levels_near
-from ..imaging.network import load_network
+from ..imaging.network import Network, load_network
 from ..imaging.units import is_ct
 from ..imaging.voxels import values_at, voxels_of
 from ..model.arrays import Array
@@ -41,9 +41,10 @@ STAYS_NODES = 12  # over which a vessel must stay narrow to have dwindled
 OPEN_DRIFT = 0.25  # while scouting, when the blood is known from one click
 
 
-def observer_of(scan: Scan, near: Array) -> Observer:
+def observer_of(scan: Scan, near: Array, network: Network | None = None) -> Observer:
+    """With the shipped weights, unless others are being fitted."""
     voxels = voxels_of(scan, blend_distances(scan, near))
-    return Observer(load_network("observation"), STENCIL, voxels, levels_near(scan, voxels, near))
+    return Observer(network or load_network("observation"), STENCIL, voxels, levels_near(scan, voxels, near))
 
 
 def rules_of(observer: Observer, settings: TrackSettings, blood: float, vein_weight: float = VEIN_WEIGHT) -> Rules:
@@ -96,12 +97,12 @@ class Search:
         self._found = Hypotheses.with_room(settings.most_hypotheses)
 
     @classmethod
-    def of_whole(cls, scan: Scan, settings: TrackSettings) -> Search:
+    def of_whole(cls, scan: Scan, settings: TrackSettings, network: Network | None = None) -> Search:
         """Grown from all the seeds that the scan offers."""
         points, axes, radii, brightness = bright_spots(scan, is_ct(scan))
         seeds = points[:0]
         if len(points):
-            observer = observer_of(scan, points)
+            observer = observer_of(scan, points, network)
             seeds = sure_seeds(observer, points, axes, radii, brightness)
         if not len(seeds):
             raise InputError(
@@ -176,6 +177,10 @@ class Search:
             if self.graph.degrees[nodes[-1]] == 1
             else StopReason.LOST
         )
+
+    def reason_at_leaf(self, leaf: int) -> StopReason:
+        edges = walk(self.graph, self.findings.onward, self.graph.leaving[leaf, 0], BEYOND_MM)
+        return self.reason_at(self.graph.nodes_of(edges[:LAST_NODES])[::-1])
 
     def main_way(self, path: Array, calibre: float) -> tuple[Array, StopReason]:
         """The nodes that follow these, while the vessel neither dwindles nor joins a much larger one."""

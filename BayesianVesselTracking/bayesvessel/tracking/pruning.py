@@ -52,7 +52,7 @@ def graph_of(found: Hypotheses) -> tuple[Graph, Array]:
     children = children[np.argsort((states["met"] >= 0)[children] * (1 + states["loss"][children]), kind="stable")]
     pairs = np.c_[states["parent"][children], own[children]]
     loops = np.maximum(LEAST_LOOP_MM, LEAST_LOOP_RADII * seen["radius"][pairs].max(axis=1, initial=0))
-    pairs = pairs[_leave_loops_open(seen, pairs, loops, 0.0)]
+    pairs = pairs[leave_loops_open(seen, pairs, loops, 0.0)]
     graph = Graph.of(seen, states["score"], pairs[np.argsort(pairs.max(axis=1, initial=0), kind="stable")])
     graph, numbers = _keeping(graph, numbers, _are_founded(graph))
     graph = _with_ends_joined(graph)
@@ -100,7 +100,7 @@ def _with_ends_joined(graph: Graph) -> Graph:
     one, place = np.nonzero((distances < ONE_LUMEN * own) & (other <= own) & (other > LIKE_WIDTH * own))
     pairs = np.r_[pairs, np.c_[one, others[one, place]][np.argsort(distances[one, place] / own[one, 0], kind="stable")]]
     loops = np.where(np.arange(len(pairs)) < len(graph.tails) // 2, 0.0, LEAST_LOOP_MM)
-    return Graph.of(graph.nodes, graph.scores, pairs[_leave_loops_open(graph.nodes, pairs, loops, 0.0)])
+    return Graph.of(graph.nodes, graph.scores, pairs[leave_loops_open(graph.nodes, pairs, loops, 0.0)])
 
 
 def _are_founded(graph: Graph) -> Array:
@@ -144,11 +144,11 @@ def _are_no_short_cuts(graph: Graph, is_step: Array) -> Array:
     )
     faults += SMOOTH_ANGLE * ~is_step  # no path took it: two only met there
     order, kept = np.argsort(faults, kind="stable"), np.ones(len(pairs), bool)
-    kept[order] = _leave_loops_open(nodes, pairs[order], LONGEST_COIL_MM * (faults[order] > SMOOTH_ANGLE), ONE_WIDTH)
+    kept[order] = leave_loops_open(nodes, pairs[order], LONGEST_COIL_MM * (faults[order] > SMOOTH_ANGLE), ONE_WIDTH)
     return np.repeat(kept, 2)
 
 
-def _leave_loops_open(nodes: Array, pairs: Array, loops: Array, least_share: float) -> Array:
+def leave_loops_open(nodes: Array, pairs: Array, loops: Array, least_share: float) -> Array:
     """Which pairs to join, taken in order: not those that would close a loop shorter than theirs in `loops`, of
     which all is at least this share as wide as they are."""
     lengths = np.linalg.norm(nodes["centre"][pairs[:, 0]] - nodes["centre"][pairs[:, 1]], axis=1)

@@ -1,0 +1,92 @@
+"""From labels to arteries, on graphs small enough to know the answer."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bayesvessel import Part
+from bayesvessel.anatomy.bridges import with_bridges
+from bayesvessel.anatomy.labels import Labels
+from bayesvessel.anatomy.routes import CAROTID, routes_of, without_rivals
+from bayesvessel.model import polyline
+from bayesvessel.tracking.graph import Graph
+from bayesvessel.tracking.observation import OBSERVATION
+
+
+def drawn(*vessels):
+    """Each vessel is its corners, downstream, and the probability of each part along it. Equal points are one node."""
+    numbers, pairs, parts, tangents = {}, [], [], {}
+    for corners, shares in vessels:
+        legs = [polyline.resample(np.array(leg, float), 1.0) for leg in zip(corners, corners[1:], strict=False)]
+        points = np.concatenate([legs[0][:1], *(leg[1:] for leg in legs)])
+        nodes = [numbers.setdefault(tuple(point.round(3)), len(numbers)) for point in points]
+        tangents = dict(zip(nodes, polyline.tangents(points), strict=True)) | tangents
+        row = np.bincount(list(shares), list(shares.values()), len(Part))
+        row[Part.UNNAMED] += 1 - row.sum()
+        pairs += zip(nodes, nodes[1:], strict=False)
+        parts += [row] * 2 * (len(nodes) - 1)
+    nodes = np.zeros(len(numbers), OBSERVATION)
+    nodes["centre"], nodes["radius"], nodes["tangent"] = list(numbers), 2.0, [tangents[n] for n in range(len(nodes))]
+    graph = Graph.of(nodes, np.ones(len(nodes)), pairs)
+    return graph, Labels(np.array(parts), np.resize([0.99, 0.01], len(parts)), np.zeros(len(parts)))
+
+
+def ends_of(*vessels):
+    graph, labels = drawn(*vessels)
+    routes = without_rivals(routes_of(graph, labels, np.zeros(len(graph.heads), bool)), graph.points)
+    return [(route.family, *map(tuple, graph.points[route.nodes[[0, -1]]].round().tolist())) for route in routes]
+
+
+def test_a_carotid_takes_the_less_likely_way_if_that_leads_to_its_branches():
+    found = ends_of(
+        ([(0, 0, 0), (0, 0, 30)], {Part.CAVERNOUS: 0.95}),
+        ([(0, 0, 30), (0, 12, 30)], {Part.SUPRACLINOID: 0.7}),
+        ([(0, 0, 30), (0, 0, 42)], {Part.SUPRACLINOID: 0.25}),
+        ([(0, 0, 42), (20, 0, 42)], {Part.MIDDLE_CEREBRAL: 0.9}),
+        ([(0, 0, 42), (-14, 0, 42)], {Part.ANTERIOR_CEREBRAL: 0.9}),
+    )
+    assert found[:3] == [
+        (CAROTID, (0, 0, 0), (0, 0, 42)),
+        ("middle cerebral", (0, 0, 42), (20, 0, 42)),
+        ("anterior cerebral", (0, 0, 42), (-14, 0, 42)),
+    ]
+
+
+def test_the_basilar_starts_where_the_vertebrals_meet_though_its_label_starts_late():
+    found = ends_of(
+        ([(-20, 0, -20), (0, 0, 0)], {Part.V4: 0.95}),
+        ([(15, 0, -15), (0, 0, 0)], {Part.V4: 0.95}),
+        ([(0, 0, 0), (0, 0, 9)], {Part.V4: 0.8, Part.BASILAR: 0.2}),
+        ([(0, 0, 9), (0, 0, 30)], {Part.BASILAR: 0.95}),
+    )
+    assert ("basilar", (0, 0, 0), (0, 0, 30)) in found
+    assert [last for family, _, last in found if family == "vertebral"] == [(0, 0, 0)] * 2
+
+
+@pytest.mark.parametrize(("apart", "count"), [(8, 1), (45, 2)])
+def test_a_lesser_twin_is_dropped_beside_an_artery_but_not_across_the_neck(apart, count):
+    found = ends_of(
+        ([(0, 0, 0), (0, 0, 60)], {Part.NECK: 0.95}), ([(apart, 0, 10), (apart, 0, 50)], {Part.NECK: 0.95})
+    )
+    assert found == [(CAROTID, (0, 0, 0), (0, 0, 60)), (CAROTID, (apart, 0, 10), (apart, 0, 50))][:count]
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.integers(6, 20), st.integers(6, 20))
+def test_a_coil_whose_limbs_cross_is_followed_round_once(width, height):
+    loop = [(0, 0, 0), (0, 0, 20), (0, 0, 20 + height), (width, 0, 20 + height), (width, 0, 20), (0, 0, 20)]
+    graph, labels = drawn(([*loop, (-20, 0, 20)], {Part.NECK: 0.95}))
+    (route,) = routes_of(graph, labels, np.zeros(len(graph.heads), bool))
+    assert polyline.arc_length(graph.points[route.nodes])[-1] == pytest.approx(40 + 2 * (width + height))
+
+
+@pytest.mark.parametrize(
+    ("start", "bridges"), [((0, 0, 42), [[(0, 0, 30), (0, 0, 42)]]), ((0, 0, 70), []), ((16, 0, 5), [])]
+)
+def test_a_bridge_joins_an_end_to_what_lies_just_ahead(start, bridges):
+    graph, _ = drawn(([(0, 0, 0), (0, 0, 30)], {}), ([start, np.add(start, (0, 0, 20))], {}))
+    bridged = with_bridges(graph)
+    assert np.array_equal(bridged.heads[: len(graph.heads)], graph.heads)
+    found = graph.points[bridged.tails[len(graph.heads) :]].reshape(-1, 2, 3).tolist()
+    assert [sorted(map(tuple, pair)) for pair in found] == bridges
