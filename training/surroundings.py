@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from bayesvessel.imaging.vectors import as_vector
 from bayesvessel.model import polyline
 from bayesvessel.model.arrays import Array
-from bayesvessel.phantom.painting import Canvas, Lump, paint_lump, paint_tube
+from bayesvessel.phantom.painting import Canvas, Lump, paint_lump, paint_tube, section_axes
 
 from .disease import Tube, lobes, wander
 
@@ -189,6 +189,14 @@ class Painter:
                     Lump(random.uniform(0.2, 2), random.uniform(350, 900), -950),
                 )
                 self.lump(tube.course[row] - way * random.uniform(1.5, 4), size, self.bone())
+            if is_ct and is_carotid and random.random() < 0.8:  # the clinoid process, whose marrow looks like a branch
+                row, length = sinus[-1 - random.integers(min(len(sinus), 12))], random.uniform(5, 12)
+                aside, size = tube.beside(row, random.uniform(0, 7)), random.uniform(1.5, 3.2)
+                along = polyline.unit(aside + random.normal(0, 0.6, 3))
+                axes = section_axes(np.array([0 * along, along]))[0]
+                bone = self.bone()._replace(shell=random.uniform(0.2, 1), core_value=self.blood * random.uniform(0.6, 1.5))
+                centre = tube.course[row] + aside * (tube.healthy[row] + size) + along * length * 0.7
+                self.lump(centre, np.array([size, size * random.uniform(1, 1.6), length]), bone, axes)
             level = self.cavernous if is_carotid else self.tissue + (self.venous - self.tissue) * random.uniform(0.6, 1)
             pool = Lump(
                 0, level, level, random.uniform(0.15, 0.5) ** 2 * level, random.uniform(2, 5), random.uniform(0, 0.7)
