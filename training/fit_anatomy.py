@@ -122,7 +122,7 @@ def _spoilt(survey: Survey, random: Generator) -> Survey:
 
 
 def _example(survey: Survey) -> Example:
-    graph = with_bridges(survey.graph)
+    graph = with_bridges(survey.graph, survey.open_ends)
     context = context_of(graph, len(survey.graph.heads), survey.open_ends, survey.is_ct)
     (parts, downstream, side), pieces = edge_truth(graph, survey.sections), context.piece_of
     shares = graph.lengths / np.bincount(pieces, graph.lengths)[pieces]

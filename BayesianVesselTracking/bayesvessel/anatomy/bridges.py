@@ -19,26 +19,27 @@ LEAST_RADIUS_MM = 0.6
 TOUCHING_GAP_MM, IN_LINE = 1.0, 0.7
 
 
-def with_bridges(graph: Graph) -> Graph:
-    """The same nodes and edges, then the bridges. An edge is a bridge if its number is not in `graph`."""
+def with_bridges(graph: Graph, open_ends: Array) -> Graph:
+    """The same nodes and edges, then the bridges. None starts where the scan or the search merely ends."""
     if len(graph.nodes) <= TOUCHING_NODES:
         return graph
     tree = KDTree(graph.points)
-    pairs, costs = (np.concatenate(each) for each in zip(_from_ends(graph, tree), _touching(graph, tree), strict=True))
+    offers = _from_ends(graph, tree, open_ends), _touching(graph, tree)
+    pairs, costs = (np.concatenate(each) for each in zip(*offers, strict=True))
     pairs = pairs[np.argsort(costs, kind="stable")]
     loops = LEAST_LOOP_MM + 2 * np.linalg.norm(graph.points[pairs[:, 0]] - graph.points[pairs[:, 1]], axis=1)
     pairs, loops = np.r_[graph.tails.reshape(-1, 2), pairs], np.r_[np.zeros(len(graph.heads) // 2), loops]
     return Graph.of(graph.nodes, graph.scores, pairs[leave_loops_open(graph.nodes, pairs, loops, 0.0)])
 
 
-def _from_ends(graph: Graph, tree: KDTree) -> tuple[Array, Array]:
+def _from_ends(graph: Graph, tree: KDTree, open_ends: Array) -> tuple[Array, Array]:
     last, points, radii = np.flatnonzero(graph.degrees[graph.heads] == 1), graph.points, graph.nodes["radius"]
     ends, before = graph.heads[last], graph.following[last ^ 1].max(axis=1, initial=-1)
     if not len(ends):
         return np.zeros((0, 2), int), np.zeros(0)
     outward = np.zeros_like(points)
     outward[ends] = unit(graph.headings[last] - np.where(before[:, None] < 0, 0, graph.headings[before]))
-    own = ends[radii[ends] > LEAST_RADIUS_MM]
+    own = ends[(radii[ends] > LEAST_RADIUS_MM) & ~open_ends[ends]]
     others = np.c_[
         tree.query(points[own], range(1, min(NEAR_NODES, len(points)) + 1))[1],
         ends[KDTree(points[ends]).query(points[own], range(1, min(NEAR_ENDS, len(ends)) + 1))[1]],

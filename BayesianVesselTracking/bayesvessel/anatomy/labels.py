@@ -65,18 +65,31 @@ def bearings(guess: Array, context: Context, views: Array) -> Array:
 
 
 def label(context: Context) -> Labels:
-    weights, views = load_weights("anatomy"), views_of(context)
+    """The mean of the model's views of the graph and of its mirror image, so that it favours no side."""
+    views, taps, flip = views_of(context), taps_of(context), np.array([-1, 1, 1], np.float32)
+    own, mirrored = (
+        _labels(_outputs(each, views, taps), context.piece_of)
+        for each in (context, context._replace(chords=context.chords * flip, middles=context.middles * flip))
+    )
+    return Labels((own.parts + mirrored.parts) / 2, (own.downstream + mirrored.downstream) / 2, (own.right - mirrored.right) / 2)
+
+
+def _outputs(context: Context, views: Array, taps: Array) -> Array:
+    weights = load_weights("anatomy")
     state = np.maximum(_affine(context.features, weights["first"]), 0)
-    for number, taps in enumerate(taps_of(context)):
+    for number, rows in enumerate(taps):
         if number in GUESS_BEFORE:
             guess, told = (weights[name][GUESS_BEFORE.index(number)] for name in ("guesses", "told"))
-            state += np.maximum(_affine(np.c_[state, bearings(_affine(state, guess), context, views)], told), 0)
-        around = np.r_[state, 0 * state[:1]][taps].reshape(len(state), taps.shape[1] * state.shape[1])
+            state += np.maximum(_affine(np.hstack([state, bearings(_affine(state, guess), context, views)]), told), 0)
+        around = np.vstack([state, 0 * state[:1]]).take(rows, axis=0).reshape(len(state), -1)
         state += np.maximum(_affine(around, weights["layers"][number]), 0)
-    outputs = _affine(state, weights["last"]).astype(float)
-    forwards, backwards = outputs[context.piece_of], outputs[context.piece_of ^ 1]
-    both = forwards + backwards
-    return Labels(softmax(both[:, :DOWNSTREAM], axis=1), expit((forwards - backwards)[:, DOWNSTREAM]), both[:, RIGHT])
+    return _affine(state, weights["last"]).astype(float)
+
+
+def _labels(outputs: Array, piece_of: Array) -> Labels:
+    backwards = outputs[np.arange(len(outputs)) ^ 1]
+    both, flow = outputs + backwards, (outputs - backwards)[:, DOWNSTREAM]
+    return Labels(softmax(both[:, :DOWNSTREAM], axis=1)[piece_of], expit(flow)[piece_of], both[piece_of, RIGHT])
 
 
 def _affine(inputs: Array, matrix: Array) -> Array:

@@ -37,8 +37,9 @@ class Naming:
 
     def __init__(self, search: Search) -> None:
         self.search, self.graph = search, search.graph
-        bridged, first_bridge = with_bridges(self.graph), len(self.graph.heads)
-        labels = label(context_of(bridged, first_bridge, search.open_ends(), search.observer.levels.is_ct))
+        open_ends = search.open_ends()
+        bridged, first_bridge = with_bridges(self.graph, open_ends), len(self.graph.heads)
+        labels = label(context_of(bridged, first_bridge, open_ends, search.observer.levels.is_ct))
         self.labels = Labels(*(each[:first_bridge] for each in labels))
         routes = routes_of(bridged, labels, self._are_shut(bridged, labels))
         routes = [route for route in routes if route.probability >= SURE_NAME]

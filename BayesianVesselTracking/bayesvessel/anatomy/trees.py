@@ -31,7 +31,7 @@ _NEXT = np.array([BRANCHES.get(part, (NONE, NONE)) for part in [*Part, OTHER_VER
 
 # Each mm gains the logarithm of its probability over `EVEN`. The model is surer than real scans allow, hence the floor.
 EVEN, LEAST_PER_MM = 0.3, -1.6
-NEXT_PART = 0.3  # of the probability of the parts before and after it: where one ends and the next starts is vague
+NEXT_PART = 0.2  # of the probability of the parts before and after it: where one ends and the next starts is vague
 LOOSE_END = 5.0  # what it costs to start or stop short of a junction: about 3 mm without a name
 HAIRPIN = 8.0  # and to turn right back at one
 LEAST_EVIDENCE = 9.0  # of a tree: about 7 mm of sure artery

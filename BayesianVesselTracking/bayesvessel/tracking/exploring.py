@@ -10,11 +10,13 @@ import numpy as np
 
 from ..errors import InputError
 from ..imaging.blending import blend_distances
+from ..imaging.directions import RAYS
 from ..imaging.levels import levels_near
 from ..imaging.network import Network, load_network
 from ..imaging.units import is_ct
 from ..imaging.voxels import values_at, voxels_of
 from ..model.arrays import Array
+from ..model.polyline import unit
 from ..model.scan import Scan
 from ..model.track import StopReason, Track
 from .graph import Graph
@@ -35,6 +37,7 @@ FIRST_EFFORT = 1500  # hypotheses: a carotid with its neighbours. Each further e
 WHOLE_EFFORT = 16_000  # all the arteries of a head and neck, with their branches
 SEED_REMOTENESS = 1.0  # of the last seed of a scan, so that the surest have grown before it is tried
 BEYOND_MM = 22.0  # how far past a loose end the vessel is looked for
+FAN_MM, FAN_COSINE = (4.0, 7.0, 11.0), 0.2
 ARTERIAL_QUANTILE = 0.6  # of the seeds' brightness: veins are among them, and are mostly dimmer
 OUTSHONE = 1.5  # even in a late scan, veins have at most about 1.4 times the arteries' contrast
 STAYS_NODES = 12  # over which a vessel must stay narrow to have dwindled
@@ -133,10 +136,13 @@ class Search:
     def look_beyond(self, ends: list[Array]) -> bool:
         """Seek the vessel again past the ends of these paths of observations. False if nothing new is there."""
         for nodes in ends:
-            ahead = nodes["centre"][-1] + (nodes["centre"][-1] - nodes["centre"][-LAST_NODES:][0]) / 2
-            points, axes, radii, brightness = bright_spots(
-                self.scan.crop_around(ahead, BEYOND_MM), self.observer.levels.is_ct
-            )
+            tip, last = nodes[-1], nodes["centre"][-1] - nodes["centre"][-LAST_NODES:][0]
+            spots = bright_spots(self.scan.crop_around(tip["centre"] + last / 2, BEYOND_MM), self.observer.levels.is_ct)
+            # In a canal or a sinus no dark tissue rings an artery, so the model also looks straight ahead.
+            ways = np.tile(RAYS[RAYS @ unit(last) > FAN_COSINE], (len(FAN_MM), 1))
+            fan = tip["centre"] + ways * np.repeat(FAN_MM, len(ways) // len(FAN_MM))[:, None]
+            sizes = np.full(len(fan), np.median(nodes["radius"][-LAST_NODES:]))
+            points, axes, radii, brightness = map(np.concatenate, zip(spots, (fan, ways, sizes, 0 * sizes + tip["blood"]), strict=True))
             seeds = sure_seeds(
                 self.observer, points, axes, radii, self.blood if self.observer.levels.is_ct else brightness
             )

@@ -129,7 +129,7 @@ def observe(observer: Observer, point: Vector, axis: Vector, radius: float, bloo
     blur = max(SOFTEST_BLUR_MM, BLUR_PER_SLICE * observer.voxels.layout.thickest)
     off_axis = scale * math.hypot(math.hypot(right, up), _RINGS[1])
     dimmest = 1 - math.exp(-((max(seen.radius - off_axis / 2, 0.0) / blur) ** 2) / 2)
-    seen.core_misfit = max(dimmest - core, core - 1, 0.0)
+    seen.core_misfit = max(abs(core - 1) - (1 - dimmest), 0.0)  # what blur mixes in may be tissue or bone
     return outputs
 
 

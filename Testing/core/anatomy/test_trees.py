@@ -86,7 +86,7 @@ def test_a_coil_whose_limbs_cross_is_followed_round_once(width, height):
 )
 def test_a_bridge_joins_an_end_to_what_lies_just_ahead(start, bridges):
     graph, _ = drawn(([(0, 0, 0), (0, 0, 30)], {}), ([start, np.add(start, (0, 0, 20))], {}))
-    bridged = with_bridges(graph)
+    bridged = with_bridges(graph, np.zeros(len(graph.nodes), bool))
     assert np.array_equal(bridged.heads[: len(graph.heads)], graph.heads)
     found = graph.points[bridged.tails[len(graph.heads) :]].reshape(-1, 2, 3).tolist()
     assert [sorted(map(tuple, pair)) for pair in found] == bridges
