@@ -1,1 +1,1 @@
-"""Vascular forests by reversible-jump MCMC (Thönnes et al. 2001). Only `inference` and its kernels import Numba."""
+"""Vascular forests and their posterior. Only `inference` and what it imports need Numba."""

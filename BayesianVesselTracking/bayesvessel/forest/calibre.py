@@ -1,13 +1,11 @@
-"""Radii, measured in the image. A kernel's width is not one: it belongs to the evidence that was drawn."""
+"""Radii, measured in the image."""
 
 import numpy as np
 from scipy import ndimage
 
-from ..model import topology
 from ..model.arrays import Array
 from ..model.polyline import unit
 from .lines import spokes
-from .sample import Sample
 
 STEP = 0.5  # pixels
 REACH = 9.0
@@ -15,12 +13,11 @@ CORE = 2.0  # the vessel's own level is the highest this near to its axis, which
 THINNEST = 0.5
 
 
-def measure_radii(flat: Array, forest: Sample) -> Array:
+def measure_radii(flat: Array, points: Array, links: Array) -> Array:
     """In pixels, at each vertex: half the full width at half the contrast."""
-    links = topology.links_of(forest.parents)
     if len(links) == 0:
-        return np.zeros(len(forest.parents))
-    lower, upper = (forest.points[end, -flat.ndim :] for end in links.T)
+        return np.zeros(len(points))
+    lower, upper = (points[end, -flat.ndim :] for end in links.T)
     distances = np.arange(0, REACH + STEP / 2, STEP)
     outward = spokes(unit(lower - upper))[:, :, None] * distances[:, None]
     profiles = np.zeros(outward.shape[:-1])
@@ -39,7 +36,7 @@ def measure_radii(flat: Array, forest: Sample) -> Array:
     # A spoke that runs into a neighbour or along a branch says nothing about this vessel.
     shortest = reaches.min(axis=1, keepdims=True)
     radii = np.maximum(np.minimum(reaches, 1.5 * shortest + 1).mean(axis=1), THINNEST)
-    return _at_vertices(links, radii, len(forest.parents))
+    return _at_vertices(links, radii, len(points))
 
 
 def _at_vertices(links: Array, radii: Array, count: int) -> Array:

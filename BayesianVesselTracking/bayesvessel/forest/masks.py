@@ -7,6 +7,8 @@ from ..errors import InputError
 from ..model.arrays import Array
 from ..model.scan import Scan
 
+EMPTY_MASK = "The mask leaves nothing of the image: it is empty, or lies elsewhere."
+
 
 def placed_mask(mask: Scan | ArrayLike, scan: Scan) -> tuple[Scan, tuple[str, ...]]:
     """1 for every label, on a grid in the scan's world, and notes on how it was put there."""

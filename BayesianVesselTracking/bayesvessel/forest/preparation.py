@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,47 +12,60 @@ from scipy import ndimage
 
 from ..errors import InputError
 from ..model.arrays import Array
+from ..model.forest import Diagnostics, Forest
 from ..model.scan import Scan
-from . import ridges, survey
+from . import survey
+from .field_of_view import field_of_view
+from .flattening import filled, flattened, with_bright_vessels
 from .grid import WorkingGrid
-from .masks import placed_mask
+from .masks import EMPTY_MASK, placed_mask
 from .settings import ForestSettings
 
 WORKING_DIAMETER = 6.4  # pixels
 SURVEY_PIXELS = {2: 600**2, 3: 128**3}
 MOST_PIXELS = {2: 2500**2, 3: 320**3}  # of the working grid, which is made coarser to fit
 FEWEST_ACROSS = {2: 16, 3: 4}
-RIM = 4  # pixels left out inside the field of view
+RIM = 3  # pixels left out inside the field of view, over which its edge is blurred
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
     grid: WorkingGrid
-    flat: Array
-    searched: Array  # where ridges are looked for
-    inside: Array  # and where the forest may be: that, and the rim of the field of view
+    image: Array  # with bright vessels, continued past its field of view
+    flat: Array  # and without its background
+    in_view: Array
+    inside: Array  # where the forest may be: that, within any mask
     polarity: str
     diameter: float  # of the main vessels, in mm
     notes: tuple[str, ...]
+
+    def forest(
+        self, points: Array, parents: Array, radii: Array, chances: Array, covered: Array, diagnostics: Diagnostics
+    ) -> Forest:
+        """From working pixels to the scan's world."""
+        grid = self.grid
+        trees = grid.to_ras(points), parents, radii * grid.pixel, chances
+        probability = grid.to_scan(covered * self.inside)
+        return Forest(*trees, probability, diagnostics, {}, self.polarity, self.diameter, self.notes)
 
 
 def prepare(scan: Scan, mask: Scan | ArrayLike | None, settings: ForestSettings) -> Prepared:
     finest = _checked(_grid_of_at_most(scan, MOST_PIXELS))
     overview = _grid_of_at_most(scan, SURVEY_PIXELS)
     region, notes = (None, ()) if mask is None else placed_mask(mask, scan)
+    images = cache(lambda pixel: WorkingGrid(scan, pixel).image())
     view = np.ones(overview.shape, bool)
     if view.ndim == 2 and settings.field_of_view == "auto":
-        view = survey.field_of_view(overview.image())
+        view = field_of_view(images(overview.pixel))
 
     def seen_on(grid: WorkingGrid) -> tuple[Array, Array, Array]:
         """The image continued past its field of view, and `Prepared`'s two regions."""
         in_view = grid.from_grid(overview, view) > 0.5
-        inside = _within(region, grid, in_view)
         if not in_view.all():
             in_view = ndimage.binary_erosion(in_view, iterations=RIM, border_value=1)
-        if not (searched := inside & in_view).any():
-            raise InputError("The mask leaves nothing of the image: it is empty, or lies elsewhere.")
-        return ridges.filled(grid.image(), in_view), searched, inside
+        if not (inside := _within(region, grid, in_view)).any():
+            raise InputError(EMPTY_MASK)
+        return filled(images(grid.pixel), in_view), inside, in_view
 
     polarity, diameter, grid = settings.polarity, settings.largest_diameter_mm, overview
     while polarity == "auto" or diameter == 0:
@@ -66,8 +80,9 @@ def prepare(scan: Scan, mask: Scan | ArrayLike | None, settings: ForestSettings)
     grid = _checked(_working_grid(finest, diameter), f" for vessels {diameter:.3g} mm wide")
     if finest.pixel > 1.15 * max(diameter / WORKING_DIAMETER, _finest_spacing(scan)):
         notes += (f"The image was reduced to pixels of {grid.pixel:.3g} mm. Crop it to find thinner vessels.",)
-    image, searched, inside = seen_on(grid)
-    return Prepared(grid, ridges.flattened(image, polarity), searched, inside, polarity, diameter, notes)
+    image, inside, in_view = seen_on(grid)
+    image = with_bright_vessels(image, polarity)
+    return Prepared(grid, image, flattened(image), in_view, inside, polarity, diameter, notes)
 
 
 def _working_grid(finest: WorkingGrid, diameter: float) -> WorkingGrid:

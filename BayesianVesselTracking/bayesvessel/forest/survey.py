@@ -1,10 +1,9 @@
-"""What is found from the image before inference: its field of view, and its vessels' polarity and size."""
+"""What is found from the image before inference: its vessels' polarity and size."""
 
 from __future__ import annotations
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import ConvexHull
 
 from ..model.arrays import Array
 from .grid import interpolated
@@ -15,33 +14,6 @@ PROBE_DIAMETER = 4.5  # pixels: the main vessels of an image that answers the pr
 STRENGTH_SAY = {2: 0.07, 3: 1.0}  # vessels fill little of a volume
 LEVEL_RATIO = np.sqrt(2)
 SMALLEST_LEVEL = {2: 128, 3: 32}  # pixels along the longest side
-
-
-def field_of_view(image: Array) -> Array:
-    """All of a 2D image but a blank surround. Without a solid, convex picture inside the blank, that is all of it."""
-    whole = np.ones(image.shape, bool)
-    smooth, side = ndimage.gaussian_filter(image, 1.0), max(min(image.shape) // 25, 2)
-    corners = smooth[np.r_[:side, -side:0]][:, np.r_[:side, -side:0]]
-    lit = np.abs(smooth - np.median(corners))
-    noise = 1.5 * np.median(np.abs(corners - np.median(corners)))
-    inside = _largest_piece(lit > max(5 * noise, 0.02 * np.percentile(lit, 75)))
-    if not 0.1 < inside.mean() < 0.98:
-        return whole
-    # Light spills into the surround, so the rim is where the brightness falls to half of what is near.
-    rim = inside & ~ndimage.minimum_filter(inside, side + 1)
-    inside &= ~rim | (lit > 0.4 * ndimage.maximum_filter(lit, side // 2 + 1))
-    inside = _largest_piece(ndimage.gaussian_filter(inside.astype(np.float32), side / 8) > 0.5)
-    outline = np.argwhere(inside & ~ndimage.minimum_filter(inside, 3, mode="constant"))
-    is_solid = inside.mean() > 0.1 and inside.sum() > 0.9 * ConvexHull(outline, qhull_options="QJ").volume
-    return inside if is_solid else whole
-
-
-def _largest_piece(region: Array) -> Array:
-    pieces, count = ndimage.label(region)
-    if count == 0:
-        return region
-    outside, _ = ndimage.label(np.pad(pieces != np.bincount(pieces[region]).argmax(), 1, constant_values=True))
-    return (outside != outside[0, 0])[1:-1, 1:-1]
 
 
 class LinePyramid:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,22 @@ from .track import POINT_SPACING_MM, Track
 CERTAIN_FROM = 0.9
 CONVERGED_R_HAT = 1.2
 CONVERGED_AGREEMENT = 0.9
+MILLIMETRES, PIXELS = "mm", "pixels"
+
+
+def unit_of(scan: Scan) -> str:
+    """Readers give an image that states no pixel size one of exactly 1. A slice of a CT or an MR always states it."""
+    is_sized = scan.size.min() > 1 or scan.modality in ("CT", "MR") or not np.allclose(scan.spacing[scan.size > 1], 1)
+    return MILLIMETRES if is_sized else PIXELS
+
+
+def with_pixel_size(image: Scan, size_mm: float) -> Scan:
+    """A 2D image with square pixels of that size, so that its forest is measured in millimetres."""
+    if image.size.min() > 1:
+        raise InputError("A pixel size can be given only to a 2D image. A volume states its own.")
+    if not 0 < size_mm < np.inf:
+        raise InputError(f"The pixel size must be above 0 mm, not {size_mm:g}.")
+    return replace(image, ijk_to_ras=image.ijk_to_ras * np.r_[size_mm / image.spacing, 1])
 
 
 @dataclass(frozen=True)
@@ -48,6 +64,8 @@ class Forest:
     polarity: str = "bright"  # as found or given
     largest_diameter_mm: float = 0.0  # as found or given
     notes: tuple[str, ...] = ()  # what a user should know about this run
+    unit: str = MILLIMETRES  # of all lengths and positions, also of those whose names end in _mm
+    arteries: tuple[str, ...] = ()  # for each vertex, the named artery that its edge lies in, or ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "points", as_points(self.points, "A forest"))
@@ -63,6 +81,9 @@ class Forest:
             if values.shape != (count,) or not (np.isfinite(values) & (values >= 0)).all():
                 raise InputError(f"A forest's {name} must be one finite value, zero or more, for each point.")
             object.__setattr__(self, name, values)
+        object.__setattr__(self, "arteries", tuple(map(str, self.arteries)) or ("",) * count)
+        if len(self.arteries) != count:
+            raise InputError("A forest's arteries must give a name, which may be empty, for each point.")
 
     @cached_property
     def edge_lengths(self) -> Array:
@@ -74,6 +95,17 @@ class Forest:
         """Each vertex's tree, numbered from 0 by falling length."""
         _, tree = np.unique(topology.roots_of(self.parents), return_inverse=True)
         return np.argsort(np.argsort(-np.bincount(tree, self.edge_lengths), kind="stable"))[tree]
+
+    @cached_property
+    def tree_names(self) -> tuple[str, ...]:
+        """For each tree, the widest of the named arteries that no other feeds, or "" if it holds none."""
+        names, radii = [""] * int((self.parents < 0).sum()), np.zeros(len(self.parents))
+        is_fed = np.zeros(len(self.parents) + 1, bool)  # the last stands above all roots
+        for vertex, (parent, tree, name) in enumerate(zip(self.parents, self.trees, self.arteries, strict=True)):
+            is_fed[vertex] = is_fed[parent] or bool(name)
+            if name and not is_fed[parent] and self.radii[vertex] >= radii[tree]:
+                names[tree], radii[tree] = name, self.radii[vertex]
+        return tuple(names)
 
     def label_map(self) -> Scan:
         """1 where a voxel is more likely vessel than not."""
@@ -103,7 +135,7 @@ class Forest:
         vertex = polyline.nearest_index(self.points, point)
         distance = np.linalg.norm(self.points[vertex] - point)
         if distance > 2 * self.radii[vertex] + self.edge_lengths.max():
-            raise InputError(f"The point {format_point(point)} is {distance:.1f} mm from the nearest vessel.")
+            raise InputError(f"The point {format_point(point)} is {distance:.1f} {self.unit} from the nearest vessel.")
         return vertex
 
     def summary(self) -> dict[str, Any]:
@@ -117,6 +149,7 @@ class Forest:
             "trees": int((self.parents < 0).sum()),
             "branches": len(topology.branches(self.parents)),
             "bifurcations": int((topology.child_counts(self.parents)[self.parents >= 0] == 2).sum()),
+            "unit": self.unit,
             "length_mm": length,
             "mean_diameter_mm": mean_along(2 * self.radii),
             "certain_share": mean_along(self.edge_probability >= CERTAIN_FROM),

@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from ...imaging.vectors import Vector, along, dot
-from .state import NONE, Chain, Record, between, child_count, edit, inlined, kernel
+from ..uncounted import inlined, kernel
+from .state import NONE, Chain, Record, between, child_count, edit
 
 LONGEST_STEP = 5.0  # in standard deviations; this and WIDEST bound the pixels that one move can touch
 WIDEST = 12.0
@@ -24,7 +25,6 @@ class Model(NamedTuple):
     log_tree_density: float  # expected roots per pixel; a root has one child
     end_probability: float
     fork_probability: float
-    side_share: float  # chance that a fork's child forgets its parent edge and starts afresh
     step: Process  # along each axis
     log_width: Process  # of the kernel's standard deviation across the edge
     log_amplitude: Process
@@ -79,10 +79,7 @@ def _log_edge(chain: Chain, model: Model, vertex: Record) -> float:
     means = expected(width, parent.log_width), expected(amplitude, parent.log_amplitude)
     surprise = along(step, between(chain.vertices[parent.parent], parent), -model.step.persistence)
     onward = log_profile(vertex, means, (innovation(width), innovation(amplitude)))
-    onward += log_normal(surprise, innovation(model.step), model.dimensions)
-    if parent.second == NONE or model.side_share == 0:
-        return onward
-    return log_mixture(model.side_share, _log_afresh(model, vertex, step), onward)
+    return onward + log_normal(surprise, innovation(model.step), model.dimensions)
 
 
 @inlined

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model import topology
-from ..model.arrays import Array
+from ...model import topology
+from ...model.arrays import Array
 
 
 class Sample(NamedTuple):

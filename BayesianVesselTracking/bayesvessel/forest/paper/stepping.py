@@ -10,7 +10,8 @@ from . import moves
 from .likelihood import fit_change
 from .prior import Model, prior_change
 from .proposals import Guide
-from .state import NONE, Chain, attach, create, keep, kernel, made_a_loop, undo
+from ..uncounted import kernel
+from .state import NONE, Chain, attach, create, keep, made_a_loop, undo
 
 # Name, reverse, and tries per vertex in a sweep. Those that apply only at a root or leaf are tried most.
 MOVES = (
@@ -76,11 +77,6 @@ def accept(chain: Chain, prior_gain: float, redraw: bool) -> None:
     if redraw:
         totals.fit += fit_change(chain, redraw)
     keep(chain)
-
-
-@kernel
-def seed_this_thread(seed: int) -> None:
-    random.seed(seed)
 
 
 @kernel

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..imaging.kernels import inlined, kernel
-from ..model.arrays import Array
+from ...imaging.kernels import inlined, kernel
+from ...model.arrays import Array
 
 ITERATIONS = 5
 WINDOW_VARIANCE = 1 / 3 - 2 / np.pi**2  # of the cosine window, in squared block sides

@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
-from ..model import polyline, topology
-from ..model.arrays import Array
-from . import ridges
-from .calibre import measure_radii
+from ...model import polyline, topology
+from ...model.arrays import Array
+from ..calibre import measure_radii
+from ..flattening import noise_level
+from ..rooting import rooted
 from .sample import Sample
 
 LEAST_SUPPORT = 0.35
@@ -21,10 +22,10 @@ SPUR_RADII = 2.0  # a side branch must be longer than so many of its parent's ra
 def finished(forest: Sample, flat: Array, inside: Array) -> tuple[Array, Array, Array]:
     """Points, parents and radii in working pixels, depth first."""
     forest = _cut_to(forest, inside)
-    clear = CLEAR_LEVEL * ridges.noise_level(flat, inside)
+    clear = CLEAR_LEVEL * noise_level(flat, inside)
     forest = _with_true_ends(_without_spurs(_without_spurs(forest, flat), flat), flat, clear)  # spurs may fork
-    radii = measure_radii(flat, forest)
-    order, parents = topology.hung_from(_widest_ends(forest, radii), topology.links_of(forest.parents), len(radii))
+    radii = _radii(flat, forest)
+    order, parents = rooted(topology.links_of(forest.parents), radii)
     return forest.points[order], parents, radii[order]
 
 
@@ -34,6 +35,10 @@ def supported(parents: Array, probability: Array) -> Array:
     for vertex in np.flatnonzero(parents >= 0)[::-1]:
         is_kept[parents[vertex]] |= is_kept[vertex]
     return np.flatnonzero(is_kept)
+
+
+def _radii(flat: Array, forest: Sample) -> Array:
+    return measure_radii(flat, forest.points, topology.links_of(forest.parents))
 
 
 def _is_inside(points: Array, inside: Array) -> Array:
@@ -68,7 +73,7 @@ def _twigs(forest: Sample) -> list[Array]:
 
 
 def _without_spurs(forest: Sample, flat: Array) -> Sample:
-    radii, degrees = measure_radii(flat, forest), topology.degrees(forest.parents)
+    radii, degrees = _radii(flat, forest), topology.degrees(forest.parents)
     is_kept, links = np.ones(len(radii), bool), topology.links_of(forest.parents)
     np.maximum.at(radii, links, radii[links[:, ::-1]])  # a spur thins the measure at its own fork
     reaches = [(np.linalg.norm(np.diff(forest.points[twig[[0, -1]]], axis=0)), twig) for twig in _twigs(forest)]
@@ -80,7 +85,7 @@ def _without_spurs(forest: Sample, flat: Array) -> Sample:
 
 def _with_true_ends(forest: Sample, flat: Array, clear: float) -> Sample:
     """Line filters reach past a blunt end, whereas a centerline stops one radius short of it."""
-    radii, points, is_kept = measure_radii(flat, forest), forest.points.copy(), np.ones(len(forest.parents), bool)
+    radii, points, is_kept = _radii(flat, forest), forest.points.copy(), np.ones(len(forest.parents), bool)
     for twig in _twigs(forest):
         along = polyline.arc_length(forest.points[twig])
         cut = _overshoot(forest.points[twig], along, radii[twig], flat, clear)
@@ -101,16 +106,3 @@ def _overshoot(points: Array, along: Array, radii: Array, flat: Array, clear: fl
     if level < clear or values[0] > 0.75 * level:
         return 0.0
     return float(TIP_SEARCH[np.argmax(values > level / 2)] + radius)
-
-
-def _widest_ends(forest: Sample, radii: Array) -> Array:
-    """A root for each tree: in its widest branch, at the free end if there is one. The image shows no flow."""
-    degrees = topology.degrees(forest.parents)
-    scores = np.full(len(radii), -np.inf)
-    for branch in topology.branches(forest.parents):
-        width = radii[branch].sum() / (len(branch) + 1)  # a short branch has less say
-        ends, inner = branch[degrees[branch] == 1], branch[degrees[branch] == 2]
-        choices = ends if len(ends) else inner
-        if len(choices):
-            scores[choices[radii[choices].argmax()]] = width
-    return topology.best_of_each(topology.roots_of(forest.parents), scores)

@@ -9,7 +9,8 @@ import numpy as np
 
 from ...imaging.vectors import Vector, along, dot
 from ...model.arrays import Array
-from .state import CHUNK, NONE, Chain, Record, inlined, kernel, position
+from ..uncounted import inlined, kernel
+from .state import CHUNK, NONE, Chain, Record, position
 
 REACH = 2.75  # standard deviations; a kernel is lowered by its height there, so that it ends without a step
 LENGTH_SHARE = 0.5  # standard deviation along an edge over its length: equal edges then add up to an even ridge

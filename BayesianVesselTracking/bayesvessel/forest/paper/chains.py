@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import joblib
 import numpy as np
 
-from ..model import topology
-from ..model.arrays import Array
-from ..progress import Progress
+from ...model import topology
+from ...model.arrays import Array
+from ...progress import Progress
 from .sample import Sample
-from .sampler import stepping
-from .sampler.prior import Model
-from .sampler.proposals import Guide
-from .sampler.state import empty_chain
+from ..uncounted import seed_this_thread
+from . import stepping
+from .prior import Model
+from .proposals import Guide
+from .state import empty_chain
 
 BURN_IN_SHARE = 0.4
 SAMPLES_PER_CHAIN = 8
@@ -41,7 +42,7 @@ class Walker:
         stepping.plant(self.chain, model, start.points, start.parents, start.profiles)
 
     def advance(self, guide: Guide, tries: int, temperature: float = 1.0) -> None:
-        stepping.seed_this_thread(int(self.random.integers(2**31)))
+        seed_this_thread(int(self.random.integers(2**31)))
         stepping.run(self.chain, self.model, guide, tries, temperature, self.tally)
 
     @property
@@ -72,7 +73,7 @@ def run_chains(walkers: list[Walker], guides: list[Guide], sweeps: int, progress
     vertices = max(np.mean([walker.chain.totals[0]["count"] for walker in walkers]), FEWEST_VERTICES)
     length, done = sweeps * vertices * stepping.TRIES_PER_SWEEP, 0.0
 
-    with ThreadPoolExecutor(min(len(walkers), os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(len(walkers), joblib.cpu_count())) as pool:
 
         def advance(some: list[Walker], guide: Guide, share: float, temperature: float, stage: str) -> None:
             nonlocal done

@@ -9,7 +9,8 @@ import numpy as np
 from ...imaging.vectors import Vector, along, dot
 from ...model.arrays import Array
 from .prior import Model, innovation, log_mixture, log_normal, log_profile
-from .state import NONE, Chain, Record, attach, between, cell_along, create, inlined, kernel, position
+from ..uncounted import inlined, kernel
+from .state import NONE, Chain, Record, attach, between, cell_along, create, position
 
 GUIDED_SHARE = 0.7
 GUIDED_SPREAD = 0.3  # of the step's own

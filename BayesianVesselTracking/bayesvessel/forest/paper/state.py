@@ -5,14 +5,13 @@ follows, and by which a refused move is undone.
 """
 
 import random
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...imaging import kernels
 from ...imaging.vectors import Vector, dot
 from ...model.arrays import Array
+from ..uncounted import inlined, kernel
 
 Record = Any  # one element of a structured array
 
@@ -31,20 +30,6 @@ VERTEX = np.dtype(
     align=True,
 )
 TOTALS = np.dtype([(name, "i8") for name in ("count", "edited", "born")] + [("log_prior", "f8"), ("fit", "f8")])
-
-
-def _uncounted(dispatcher: Any) -> Any:
-    """The sampler allocates nothing. Counting references to the state's arrays would take most of its time."""
-    dispatcher.targetoptions["_nrt"] = False
-    return dispatcher
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    return _uncounted(kernels.kernel(function))
-
-
-def inlined(function: Callable[..., Any]) -> Any:
-    return _uncounted(kernels.inlined(function))
 
 
 class Chain(NamedTuple):

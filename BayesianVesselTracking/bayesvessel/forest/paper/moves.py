@@ -9,6 +9,7 @@ import random
 from ...imaging.vectors import along
 from .prior import Model, innovation, log_normal
 from .proposals import Guide, draw_child, draw_profile, draw_root, jittered, log_child, log_profile_like, log_root
+from ..uncounted import inlined, kernel
 from .state import (
     NONE,
     Chain,
@@ -20,8 +21,6 @@ from .state import (
     create,
     detach,
     edit,
-    inlined,
-    kernel,
     position,
     random_neighbour,
 )

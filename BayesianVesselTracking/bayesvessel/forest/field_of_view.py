@@ -1,0 +1,194 @@
+"""Which part of a 2D image is the picture: a camera's round aperture, or else whatever a blank surrounds."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import ConvexHull
+
+from ..model.arrays import Array
+from ..model.polyline import unit
+
+# Lengths are in pixels of the survey's image, which has at most 600² of them.
+BLUR = 1.5
+EDGE_OVER_NOISE = 3.0  # an edge is so much steeper than the median slope
+ALIGNED = 0.93  # cosine between an edge's slope and the outline's normal
+TRIALS, FINALISTS = 2500, 6  # circles drawn through two edge pixels, and those that are then refined
+REACHES = (10.0, 6.0, 4.0, 2.5, 2.0)  # within which an edge counts for an outline, as the fit closes in
+LEAST_RADIUS = 0.12  # of the image's shorter side
+LEAST_ARC = 0.22  # share of its rim that an aperture must show: a wide sensor cuts off the top and the bottom
+MOST_OBLONG = 1.5  # a screenshot may be stretched
+MOST_APERTURES = 4  # as in a report with both eyes
+CUT_TILTS = np.radians(np.arange(-4, 4.1, 0.5))  # a print may lie askew on the scanner
+CUT_FROM = 0.45  # of the radius: no straight border comes nearer to the centre
+CUT_SHARE = 0.75  # of its chord along which a straight border must show
+BLANK_DETAIL = 0.6  # the surround has at most this share of the picture's detail
+
+
+class Edges(NamedTuple):
+    """For each pixel, the nearest pixel on an edge and the direction in which the image brightens there."""
+
+    places: Array  # (rows, columns, 2)
+    slopes: Array
+    pixels: Array  # (n, 2): those on edges
+    steepness: Array  # (n,)
+
+    def along(self, points: Array, normals: Array, reach: float) -> tuple[Array, Array]:
+        """The edge nearest to each point, and 1 or -1 if it lies in reach and brightens along or against the normal."""
+        pixels = np.rint(points).astype(int)
+        within = np.clip(pixels, 0, np.array(self.places.shape[:2]) - 1)
+        places, slopes = (values[within[..., 0], within[..., 1]] for values in (self.places, self.slopes))
+        cosines = (slopes * normals).sum(axis=-1)
+        is_near = (((places - points) ** 2).sum(axis=-1) < reach**2) & (pixels == within).all(axis=-1)
+        return places, np.sign(cosines) * (is_near & (np.abs(cosines) > ALIGNED))
+
+
+class Ellipse(NamedTuple):
+    centre: Array
+    radii: Array  # along the rows and the columns
+
+    def rim(self, count: int) -> tuple[Array, Array]:
+        """Points and outward normals. `centre` and `radii` may hold many ellipses."""
+        turns = np.arange(count) * 2 * np.pi / count
+        ring, radii = np.column_stack([np.sin(turns), np.cos(turns)]), self.radii[..., None, :]
+        return self.centre[..., None, :] + radii * ring, unit(ring / radii)
+
+    def shares(self, points: Array) -> Array:
+        """The distance from the centre, which is 1 on the rim."""
+        return np.asarray(np.linalg.norm((points - self.centre) / self.radii, axis=-1))
+
+
+def field_of_view(image: Array) -> Array:
+    """True in the picture. Frames, text and notches lie outside an aperture, so they need no rule of their own."""
+    smooth = ndimage.gaussian_filter(image, BLUR)
+    edges, view = _edges_of(smooth), np.zeros(image.shape, bool)
+    pixels = np.moveaxis(np.indices(image.shape, np.float32), 0, -1)
+    detail = np.abs(smooth - ndimage.gaussian_filter(smooth, 2 * BLUR))
+    found: list[Ellipse] = []
+    for ellipse in _round_outlines(edges) if len(edges.pixels) else ():
+        if any(other.shares(ellipse.centre) < 1 or ellipse.radii.min() < other.radii.min() / 2 for other in found):
+            continue
+        shares = ellipse.shares(pixels)
+        inside = (shares < 1) & _within_cuts(ellipse, edges, pixels)
+        if _stands_on_a_blank(detail, shares, inside):
+            found.append(ellipse)
+            view |= inside
+    return view if found else _within_blank(image)
+
+
+def _edges_of(smooth: Array) -> Edges:
+    slopes = np.stack(np.gradient(smooth), axis=-1)
+    steepness = np.hypot(slopes[..., 0], slopes[..., 1])
+    pixels = np.argwhere(steepness > EDGE_OVER_NOISE * np.median(steepness) + 1e-4 * steepness.max())
+    own, across = steepness[tuple(pixels.T)], unit(slopes[tuple(pixels.T)])
+    ahead, behind = (ndimage.map_coordinates(steepness, (pixels + s * across).T, order=1) for s in (1, -1))
+    is_crest = (own >= ahead) & (own >= behind)
+    is_plain = np.ones(smooth.shape, bool)
+    is_plain[tuple(pixels[is_crest].T)] = False
+    nearest = ndimage.distance_transform_edt(is_plain, return_distances=False, return_indices=True)
+    slopes /= np.maximum(steepness, 1e-30)[..., None]
+    return Edges(np.moveaxis(nearest, 0, -1), slopes[tuple(nearest)], pixels[is_crest], own[is_crest])
+
+
+def _round_outlines(edges: Edges) -> list[Ellipse]:
+    """Those that edges follow for long enough, the best first."""
+    circles = _circles_through_pairs(edges)
+    support = np.abs(edges.along(*circles.rim(48), REACHES[2])[1].mean(axis=1))
+    outlines = []
+    for _ in range(FINALISTS * MOST_APERTURES):
+        if not len(support) or support.max() < LEAST_ARC / 2:
+            break
+        best = Ellipse(circles.centre[support.argmax()], circles.radii[support.argmax()])
+        outlines.append(_refined(best, edges))
+        apart = np.abs(circles.centre - best.centre).sum(axis=1) + np.abs(circles.radii - best.radii).sum(axis=1)
+        support[apart < 2 * REACHES[0]] = 0
+    ranked = sorted(outlines, key=lambda pair: -pair[0] * pair[1].radii.sum())
+    return [ellipse for arc, ellipse in ranked if arc >= LEAST_ARC]
+
+
+def _circles_through_pairs(edges: Edges) -> Ellipse:
+    """Two pixels lie on one circle if their slopes point to its centre, from the same distance."""
+    chances = np.sqrt(edges.steepness, dtype=float)
+    pairs = np.random.default_rng(0).choice(edges.pixels, (2, 40 * TRIALS), p=chances / chances.sum())
+    slopes = edges.slopes[pairs[..., 0], pairs[..., 1]]
+    chord, turn = pairs[1] - pairs[0], slopes[0] - slopes[1]
+    radii = (chord * turn).sum(axis=1) / np.maximum((turn**2).sum(axis=1), 1e-9)
+    misfit = np.linalg.norm(chord - radii[:, None] * turn, axis=1)
+    sides = edges.places.shape[:2]
+    is_sized = (np.abs(radii) > LEAST_RADIUS * min(sides)) & (np.abs(radii) < max(sides))
+    kept = np.flatnonzero(is_sized & (misfit < 0.05 * np.abs(radii)) & ((turn**2).sum(axis=1) > 0.5))[:TRIALS]
+    centres = (pairs + radii[:, None] * slopes).mean(axis=0)
+    return Ellipse(centres[kept], np.abs(radii[kept, None]).repeat(2, axis=1))
+
+
+def _refined(ellipse: Ellipse, edges: Edges) -> tuple[float, Ellipse]:
+    """Fitted to the edges along it, with the share of its rim that they cover."""
+    for reach in REACHES:
+        places, signs = edges.along(*ellipse.rim(360), reach)
+        is_on = signs * np.sign(signs.sum()) > 0
+        if is_on.mean() < LEAST_ARC / 2:
+            return 0.0, ellipse
+        offsets = (places[is_on] - ellipse.centre) / ellipse.radii.mean()
+        # Short arcs hardly tell an ellipse from a circle, so one more row asks for a circle.
+        terms = np.r_[np.c_[offsets**2, offsets], [[0.3, -0.3, 0, 0]]]
+        squares, linear = np.linalg.lstsq(terms, np.r_[np.ones(len(offsets)), 0])[0].reshape(2, 2)
+        if squares.min() <= squares.max() / MOST_OBLONG**2:
+            return 0.0, ellipse
+        shift = -linear / (2 * squares)
+        radii = np.sqrt((1 + squares @ shift**2) / squares)
+        ellipse = Ellipse(ellipse.centre + shift * ellipse.radii.mean(), radii * ellipse.radii.mean())
+    return float(is_on.mean()), ellipse
+
+
+def _within_cuts(ellipse: Ellipse, edges: Edges, pixels: Array) -> Array:
+    """Inside the straight borders that cut an aperture flat, on any of its four sides."""
+    inside = np.ones(pixels.shape[:2], bool)
+    depths = np.arange(CUT_FROM, 0.99, 1.5 / ellipse.radii.max())
+    for side in range(4):
+        turns = side * np.pi / 2 + CUT_TILTS
+        outward, sideways = np.c_[np.sin(turns), np.cos(turns)], np.c_[np.cos(turns), -np.sin(turns)]
+        spread = np.sqrt(1 - depths**2)[:, None] * np.linspace(-0.95, 0.95, 24)
+        chords = outward[:, None, None] * depths[:, None, None] + sideways[:, None, None] * spread[..., None]
+        normals = unit(outward / ellipse.radii)
+        places, signs = edges.along(ellipse.centre + chords * ellipse.radii, normals[:, None, None], REACHES[-1])
+        support = np.abs(signs.mean(axis=2))
+        if (is_cut := support.max(axis=0) >= CUT_SHARE).any():
+            depth = is_cut.argmax()
+            tilt = support[:, depth : depth + 2].sum(axis=1).argmax()
+            inside &= pixels @ normals[tilt] < np.median(places[tilt, depth] @ normals[tilt])
+    return inside
+
+
+def _stands_on_a_blank(detail: Array, shares: Array, inside: Array) -> bool:
+    """The optic disc is round too, and so is a loop of vessel, but the picture goes on around them."""
+    around, within = detail[(shares > 1.05) & (shares < 1.3)], detail[inside & (shares < 0.9)]
+    return bool(len(around) and len(within) and np.quantile(around, 0.6) < BLANK_DETAIL * np.quantile(within, 0.8))
+
+
+def _within_blank(image: Array) -> Array:
+    """All of a 2D image but a blank surround. Without a solid, convex picture inside the blank, that is all of it."""
+    whole = np.ones(image.shape, bool)
+    smooth, side = ndimage.gaussian_filter(image, 1.0), max(min(image.shape) // 25, 2)
+    corners = smooth[np.r_[:side, -side:0]][:, np.r_[:side, -side:0]]
+    lit = np.abs(smooth - np.median(corners))
+    noise = 1.5 * np.median(np.abs(corners - np.median(corners)))
+    inside = _largest_piece(lit > max(5 * noise, 0.02 * np.percentile(lit, 75)))
+    if not 0.1 < inside.mean() < 0.98:
+        return whole
+    # Light spills into the surround, so the rim is where the brightness falls to half of what is near.
+    rim = inside & ~ndimage.minimum_filter(inside, side + 1)
+    inside &= ~rim | (lit > 0.4 * ndimage.maximum_filter(lit, side // 2 + 1))
+    inside = _largest_piece(ndimage.gaussian_filter(inside.astype(np.float32), side / 8) > 0.5)
+    outline = np.argwhere(inside & ~ndimage.minimum_filter(inside, 3, mode="constant"))
+    is_solid = inside.mean() > 0.1 and inside.sum() > 0.9 * ConvexHull(outline, qhull_options="QJ").volume
+    return inside if is_solid else whole
+
+
+def _largest_piece(region: Array) -> Array:
+    pieces, count = ndimage.label(region)
+    if count == 0:
+        return region
+    outside, _ = ndimage.label(np.pad(pieces != np.bincount(pieces[region]).argmax(), 1, constant_values=True))
+    return (outside != outside[0, 0])[1:-1, 1:-1]
