@@ -109,29 +109,47 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/errors.py
   bayesvessel/forest/__init__.py
   bayesvessel/forest/calibre.py
-  bayesvessel/forest/chains.py
-  bayesvessel/forest/evidence.py
-  bayesvessel/forest/features.py
-  bayesvessel/forest/finishing.py
+  bayesvessel/forest/candidates.py
+  bayesvessel/forest/centerlines.py
+  bayesvessel/forest/consensus.py
+  bayesvessel/forest/diagnostics.py
+  bayesvessel/forest/field_of_view.py
+  bayesvessel/forest/flattening.py
   bayesvessel/forest/grid.py
   bayesvessel/forest/inference.py
+  bayesvessel/forest/junctions.py
   bayesvessel/forest/lines.py
+  bayesvessel/forest/lumen_graph.py
   bayesvessel/forest/masks.py
-  bayesvessel/forest/models.py
+  bayesvessel/forest/naming.py
+  bayesvessel/forest/paper/__init__.py
+  bayesvessel/forest/paper/chains.py
+  bayesvessel/forest/paper/features.py
+  bayesvessel/forest/paper/finishing.py
+  bayesvessel/forest/paper/inference.py
+  bayesvessel/forest/paper/likelihood.py
+  bayesvessel/forest/paper/matching.py
+  bayesvessel/forest/paper/models.py
+  bayesvessel/forest/paper/moves.py
+  bayesvessel/forest/paper/prior.py
+  bayesvessel/forest/paper/proposals.py
+  bayesvessel/forest/paper/sample.py
+  bayesvessel/forest/paper/start.py
+  bayesvessel/forest/paper/state.py
+  bayesvessel/forest/paper/stepping.py
+  bayesvessel/forest/planar.py
   bayesvessel/forest/posterior.py
+  bayesvessel/forest/potentials.py
   bayesvessel/forest/preparation.py
-  bayesvessel/forest/ridges.py
-  bayesvessel/forest/sample.py
-  bayesvessel/forest/sampler/__init__.py
-  bayesvessel/forest/sampler/likelihood.py
-  bayesvessel/forest/sampler/moves.py
-  bayesvessel/forest/sampler/prior.py
-  bayesvessel/forest/sampler/proposals.py
-  bayesvessel/forest/sampler/state.py
-  bayesvessel/forest/sampler/stepping.py
+  bayesvessel/forest/rooting.py
+  bayesvessel/forest/sampler.py
   bayesvessel/forest/settings.py
-  bayesvessel/forest/start.py
+  bayesvessel/forest/skeleton.py
+  bayesvessel/forest/spanning.py
   bayesvessel/forest/survey.py
+  bayesvessel/forest/tubes.py
+  bayesvessel/forest/uncounted.py
+  bayesvessel/forest/volume.py
   bayesvessel/imaging/__init__.py
   bayesvessel/imaging/blending.py
   bayesvessel/imaging/directions.py
@@ -305,6 +323,7 @@ set(MODULE_PYTHON_RESOURCES
   bayesvessel/report/templates/vessel.html
   bayesvessel/weights/anatomy.npz
   bayesvessel/weights/confidence.npz
+  bayesvessel/weights/forest.npz
   bayesvessel/weights/observation.npz
   bayesvessel/weights/sections.npz
   )

@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from bayesvessel import Scan
-from bayesvessel.forest.posterior import has_edges
+from bayesvessel.forest.paper.matching import has_edges
 from bayesvessel.model import topology
 from bayesvessel.model.polyline import unit
 

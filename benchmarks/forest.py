@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+from bayesvessel.forest.chains import Walker
 
 from bayesvessel import Scan
 from bayesvessel.forest import models, preparation, start
-from bayesvessel.forest.chains import Walker
 from bayesvessel.forest.inference import infer_forest, warm_up
 from bayesvessel.forest.settings import ForestSettings
 from bayesvessel.progress import no_progress

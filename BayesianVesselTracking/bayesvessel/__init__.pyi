@@ -35,6 +35,7 @@ from .model.caution import CautionKind as CautionKind
 from .model.course import Course as Course
 from .model.course import Part as Part
 from .model.forest import Forest as Forest
+from .model.forest import with_pixel_size as with_pixel_size
 from .model.lumen import Lumen as Lumen
 from .model.lumen import Section as Section
 from .model.scan import Scan as Scan

@@ -83,7 +83,18 @@ def _shadow(random: Generator, points: Array, radii: Array, fading: float) -> Ar
 
 def clutter(random: Generator) -> Array:
     """To be added to a relief, in which vessels are positive."""
-    kinds = (_haemorrhages, _haemorrhages, _exudates, _exudates, _optic_disc, _border, _text, _choroid, _choroid, _choroid)
+    kinds = (
+        _haemorrhages,
+        _haemorrhages,
+        _exudates,
+        _exudates,
+        _optic_disc,
+        _border,
+        _text,
+        _choroid,
+        _choroid,
+        _choroid,
+    )
     layer = kinds[random.integers(len(kinds))](random)
     return without_shading(ndimage.gaussian_filter(layer.astype(np.float32), random.uniform(0.5, 1.2)))
 

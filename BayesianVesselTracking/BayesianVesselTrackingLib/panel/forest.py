@@ -91,6 +91,5 @@ def _describe(record: SceneForest) -> str:
     figures = forest.summary()
     if not figures["length_mm"]:
         return " ".join(["No vessels were found.", *forest.notes])
-    text = "{trees} trees, {branches} branches, {length_mm:.0f} mm; {certain_share:.0%} of it is certain."
-    unsettled = [] if forest.diagnostics.converged else ["The chains have not converged: more sweeps may help."]
-    return " ".join([text.format(**figures), *unsettled, *forest.notes])
+    text = "{trees} trees, {branches} branches, {length_mm:.0f} {unit}; {certain_share:.0%} of it is certain."
+    return " ".join([text.format(**figures), *forest.notes])

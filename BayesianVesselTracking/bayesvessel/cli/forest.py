@@ -30,7 +30,10 @@ def forest(
     ] = None,
     diameter: Annotated[
         str | None,
-        typer.Option(metavar="MM", help="Of the main vessels; a photograph's pixel is 1 mm. Found if not given."),
+        typer.Option(metavar="MM", help="Of the main vessels; in pixels if their size is unknown. Found if not given."),
+    ] = None,
+    pixel_size: Annotated[
+        float | None, typer.Option(metavar="MM", help="Of a photograph. Without it, lengths are in pixels.")
     ] = None,
     preset: Annotated[
         str, typer.Option(metavar="NAME", help="default, or thonnes2001 for the paper's model.")
@@ -53,8 +56,11 @@ def forest(
     settings = changed(ForestSettings.preset(preset), assignments + (changes or []))
     with output_folder(out, overwrite, FOREST_FILES, [image, mask]) as staging, progress_bar() as progress:
         from ..io.read.scans import read_mask, read_scan
+        from ..model.forest import with_pixel_size
 
         scan = read_scan(image, series, part(progress, 0.0, 0.1), space=space)
+        if pixel_size is not None:
+            scan = with_pixel_size(scan, pixel_size)
         region = None if mask is None else read_mask(mask)
         progress(0.1, "Loading the sampler (the first run compiles it)")
         from ..forest.inference import infer_forest
@@ -74,7 +80,9 @@ def _say_findings(found: Forest) -> None:
     summary, diagnostics = found.summary(), found.diagnostics
     if not summary["length_mm"]:
         return
-    say("Trees: {trees}, with {branches} branches and {length_mm:.0f} mm of vessel".format(**summary), "bold")
-    say("  Vessels: {polarity}, the main ones about {largest_diameter_mm:.3g} mm wide".format(**summary))
+    say("Trees: {trees}, with {branches} branches and {length_mm:.0f} {unit} of vessel".format(**summary), "bold")
+    say("  Vessels: {polarity}, the main ones about {largest_diameter_mm:.3g} {unit} wide".format(**summary))
+    if named := set(found.arteries) - {""}:
+        say(f"  Named arteries: {len(named)}")
     say(f"  Certain (probability 0.9 or more): {summary['certain_share']:.0%} of the length")
     say(f"  Chains: agree on {diagnostics.agreement:.0%} of edges; largest R-hat {max(diagnostics.r_hat.values()):.2f}")

@@ -31,7 +31,13 @@ _FIGURES = {
         _LENGTH,
         _Figure("Grade", "severity", ""),
     ),
-    FOREST: (_DOUBT, _Figure("Certain", "certain_share", "{:.0%}"), _LENGTH, _Figure("Trees", "trees", "{}")),
+    FOREST: (
+        _DOUBT,
+        _Figure("Certain", "certain_share", "{:.0%}"),
+        _Figure("Length", "length_mm", "{:.0f}"),
+        _Figure("Unit", "unit", "{}"),
+        _Figure("Trees", "trees", "{}"),
+    ),
 }
 _OF_VESSEL = (("overview.png", "Overview"), ("cpr.png", "Reformats"), ("stenosis.png", "Sections and calipers"))
 _GROUPS = {

@@ -10,7 +10,7 @@ from .cases import FAILED, TRACK, WAITING, Case, Outcome, Row
 _FIRST = ("row", "case", "scan", "series", "name", "status", "error", "doubt", "doubts")
 _OF_FOREST = (
     *("trees", "branches", "bifurcations", "length_mm", "mean_diameter_mm", "certain_share"),
-    *("polarity", "largest_diameter_mm", "chain_agreement", "converged"),
+    *("polarity", "largest_diameter_mm", "chain_agreement", "converged", "unit"),
 )
 
 

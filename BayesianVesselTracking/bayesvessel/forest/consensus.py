@@ -26,6 +26,12 @@ class Consensus(NamedTuple):
     pieces: Array  # for each link
     ends: Array  # (links, 2): the end of that piece which each of the link's points is, or NONE
 
+    def only(self, links: Array) -> Consensus:
+        used, pairs = np.unique(self.links[links].ravel(), return_inverse=True)
+        return Consensus(
+            self.points[used], self.sources[used], pairs.reshape(-1, 2), self.pieces[links], self.ends[links]
+        )
+
 
 def consensus_of(posterior: Posterior) -> Consensus:
     candidates, probability = posterior.candidates, posterior.piece_probability

@@ -43,7 +43,9 @@ def infer_forest(
     else:
         forest = planar_forest(prepare(scan, mask, settings), settings, onward)
     progress(1.0, "Done")
-    notes = ("No vessels were found.",) if not len(forest.points) else () if forest.diagnostics.converged else (UNSETTLED,)
+    notes = (
+        ("No vessels were found.",) if not len(forest.points) else () if forest.diagnostics.converged else (UNSETTLED,)
+    )
     return replace(forest, settings=settings.to_dict(), notes=forest.notes + notes, unit=unit_of(scan))
 
 

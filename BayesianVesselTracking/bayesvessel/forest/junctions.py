@@ -25,4 +25,4 @@ PRESENT = (GROUPS > 0) @ (1 << np.arange(SLOTS))  # for each state, a bit for ea
 FIRST_STATE = np.searchsorted(PRESENT, np.arange(2**SLOTS + 1))  # of those with the same bits
 JOINED = (GROUPS[:, :, None] == GROUPS[:, None]) & (GROUPS[:, None] > 0) & ~np.eye(SLOTS, dtype=bool)
 JOINS = (GROUPS > 0).sum(axis=1) - GROUPS.max(axis=1)  # by how many a state lessens the number of trees
-APART = np.array([FIRST_STATE[bits] + JOINS[PRESENT == bits].argmin() for bits in range(2**SLOTS)])
+APART = np.array([FIRST_STATE[bits] + JOINS[bits == PRESENT].argmin() for bits in range(2**SLOTS)])

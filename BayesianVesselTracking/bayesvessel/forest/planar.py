@@ -46,6 +46,8 @@ def planar_forest(prepared: Prepared, settings: ForestSettings, progress: Progre
     numbers = np.arange(candidates.sources.size).reshape(candidates.sources.shape)
     links = np.column_stack([numbers[:, :-1].ravel(), numbers[:, 1:].ravel()])
     piece_radii = measure_radii(flat, points.reshape(-1, 2), links).reshape(numbers.shape)
-    draw_pieces(covered[None], np.pad(points, [(0, 0), (0, 0), (1, 0)]), piece_radii, posterior.piece_probability)
+    draw_pieces(
+        covered[None], np.ones(3), np.pad(points, [(0, 0), (0, 0), (1, 0)]), piece_radii, posterior.piece_probability
+    )
     diagnostics = posterior.diagnostics(found[:, parents >= 0])
     return prepared.forest(consensus.points[order], parents, radii[order], found.mean(axis=0), covered, diagnostics)

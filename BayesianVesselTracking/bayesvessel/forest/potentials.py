@@ -55,9 +55,11 @@ def potentials_of(
     costs = np.array(GROUP_COSTS)[_COUNTS] + TURN_COST * _least_turns(candidates)
     if is_known is not None:
         costs[:, 1 << np.arange(SLOTS)] += KNOWN_COST * is_known[candidates.ends // 2]
-    joins = -sum(costs[:, (GROUPS == group) @ (1 << np.arange(SLOTS))] for group in range(1, SLOTS + 1))
+    joins = -sum(costs[:, (group == GROUPS) @ (1 << np.arange(SLOTS))] for group in range(1, SLOTS + 1))
     totals = np.logaddexp.reduceat(joins, FIRST_STATE[:-1], axis=1)
-    return Potentials(pieces, node_features(candidates) @ weights["nodes"], np.array(joins - totals[:, PRESENT], order="C"))
+    return Potentials(
+        pieces, node_features(candidates) @ weights["nodes"], np.array(joins - totals[:, PRESENT], order="C")
+    )
 
 
 def _least_turns(candidates: Candidates) -> Array:

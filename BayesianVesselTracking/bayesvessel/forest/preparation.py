@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from ..errors import InputError
 from ..model.arrays import Array
-from ..model.forest import Diagnostics, Forest
+from ..model.forest import Diagnostics, Forest, unit_of
 from ..model.scan import Scan
 from . import survey
 from .field_of_view import field_of_view
@@ -49,38 +49,53 @@ class Prepared:
         return Forest(*trees, probability, diagnostics, {}, self.polarity, self.diameter, self.notes)
 
 
-def prepare(scan: Scan, mask: Scan | ArrayLike | None, settings: ForestSettings) -> Prepared:
-    finest = _checked(_grid_of_at_most(scan, MOST_PIXELS))
-    overview = _grid_of_at_most(scan, SURVEY_PIXELS)
-    region, notes = (None, ()) if mask is None else placed_mask(mask, scan)
-    images = cache(lambda pixel: WorkingGrid(scan, pixel).image())
-    view = np.ones(overview.shape, bool)
-    if view.ndim == 2 and settings.field_of_view == "auto":
-        view = field_of_view(images(overview.pixel))
+class _Views:
+    """A scan on any grid, with its field of view."""
 
-    def seen_on(grid: WorkingGrid) -> tuple[Array, Array, Array]:
-        """The image continued past its field of view, and `Prepared`'s two regions."""
-        in_view = grid.from_grid(overview, view) > 0.5
+    def __init__(self, scan: Scan, region: Scan | None, settings: ForestSettings) -> None:
+        self.finest, self._region = _checked(_grid_of_at_most(scan, MOST_PIXELS)), region
+        self._overview = _grid_of_at_most(scan, SURVEY_PIXELS)
+        self._image_of = cache(lambda pixel: WorkingGrid(scan, pixel).image())
+        self._view = np.ones(self._overview.shape, bool)
+        if self._view.ndim == 2 and settings.field_of_view == "auto":
+            self._view = field_of_view(self._image_of(self._overview.pixel))
+
+    def on(self, grid: WorkingGrid) -> tuple[Array, Array, Array]:
+        """The image continued past its field of view, where the forest may be, and the field of view."""
+        in_view = grid.from_grid(self._overview, self._view) > 0.5
         if not in_view.all():
             in_view = ndimage.binary_erosion(in_view, iterations=RIM, border_value=1)
-        if not (inside := _within(region, grid, in_view)).any():
+        if not (inside := _within(self._region, grid, in_view)).any():
             raise InputError(EMPTY_MASK)
-        return filled(images(grid.pixel), in_view), inside, in_view
+        return filled(self._image_of(grid.pixel), in_view), inside, in_view
 
-    polarity, diameter, grid = settings.polarity, settings.largest_diameter_mm, overview
-    while polarity == "auto" or diameter == 0:
-        found = survey.LinePyramid(*seen_on(grid)[:2])
-        likely = found.polarity if polarity == "auto" else polarity
-        pixels = found.main_diameter(likely)
-        if diameter or pixels > 1.12 * survey.PROBE_DIAMETER or _working_grid(finest, pixels * grid.pixel) is finest:
-            polarity, diameter = likely, diameter or pixels * grid.pixel
-        # The vessels may be thinner than this grid can tell.
-        grid = WorkingGrid(scan, max(grid.pixel / 2, finest.pixel))
+    def surveyed(self, settings: ForestSettings) -> tuple[str, float]:
+        polarity, diameter, grid = settings.polarity, settings.largest_diameter_mm, self._overview
+        while polarity == "auto" or diameter == 0:
+            found = survey.LinePyramid(*self.on(grid)[:2])
+            likely = found.polarity if polarity == "auto" else polarity
+            pixels = found.main_diameter(likely)
+            is_finest = _working_grid(self.finest, pixels * grid.pixel) is self.finest
+            if diameter or pixels > 1.12 * survey.PROBE_DIAMETER or is_finest:
+                polarity, diameter = likely, diameter or pixels * grid.pixel
+            # The vessels may be thinner than this grid can tell.
+            grid = WorkingGrid(grid.scan, max(grid.pixel / 2, self.finest.pixel))
+        return polarity, diameter
 
-    grid = _checked(_working_grid(finest, diameter), f" for vessels {diameter:.3g} mm wide")
-    if finest.pixel > 1.15 * max(diameter / WORKING_DIAMETER, _finest_spacing(scan)):
-        notes += (f"The image was reduced to pixels of {grid.pixel:.3g} mm. Crop it to find thinner vessels.",)
-    image, inside, in_view = seen_on(grid)
+
+def surveyed(scan: Scan, region: Scan | None, settings: ForestSettings) -> tuple[str, float]:
+    """The polarity and the main diameter, as given or found."""
+    return _Views(scan, region, settings).surveyed(settings)
+
+
+def prepare(scan: Scan, mask: Scan | ArrayLike | None, settings: ForestSettings) -> Prepared:
+    region, notes = (None, ()) if mask is None else placed_mask(mask, scan)
+    views, unit = _Views(scan, region, settings), unit_of(scan)
+    polarity, diameter = views.surveyed(settings)
+    grid = _checked(_working_grid(views.finest, diameter), f" for vessels {diameter:.3g} {unit} wide")
+    if views.finest.pixel > 1.15 * max(diameter / WORKING_DIAMETER, _finest_spacing(scan)):
+        notes += (f"The image was reduced to a grid of {grid.pixel:.3g} {unit}. Crop it to find thinner vessels.",)
+    image, inside, in_view = views.on(grid)
     image = with_bright_vessels(image, polarity)
     return Prepared(grid, image, flattened(image), in_view, inside, polarity, diameter, notes)
 

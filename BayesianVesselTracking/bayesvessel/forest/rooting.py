@@ -25,6 +25,26 @@ def rooted(links: Array, radii: Array, flow: Array | None = None) -> tuple[Array
     return topology.hung_from(topology.best_of_each(trees, np.where(degrees < 3, scores, -np.inf)), links, len(radii))
 
 
+def without_backflow(links: Array, radii: Array, flow: Array) -> Array:
+    """Which links to keep, so that all named arteries run away from their roots.
+
+    Two that meet head on, as across the circle of Willis, are parted at the narrowest link between them.
+    """
+    kept = np.arange(len(links))
+    while True:
+        order, parents = rooted(links[kept], radii, flow[kept])
+        places = np.argsort(order)[links[kept]]
+        above, is_backward = np.full(len(order), -1), (places[:, 1] - places[:, 0]) * flow[kept] < 0
+        if not is_backward.any():
+            return kept
+        above[places.max(axis=1)] = kept
+        vertex = places.max(axis=1)[is_backward].min()
+        choices = [above[vertex]]
+        while parents[vertex := parents[vertex]] >= 0 and flow[above[vertex]] == 0:
+            choices.append(above[vertex])
+        kept = kept[kept != min(choices[1:] or choices, key=lambda link: radii[links[link]].sum())]
+
+
 def _links_downstream(links: Array, flow: Array, parents: Array) -> Array:
     """For each vertex, how many more links flow away from it than from its tree's present root."""
     gains = np.zeros(len(parents))

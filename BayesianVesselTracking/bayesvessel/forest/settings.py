@@ -10,9 +10,11 @@ from ..model.settings import Settings, choice, number
 
 @dataclass(frozen=True)
 class ForestSettings(Settings):
-    model: str = choice("ridge", ("ridge", "thonnes2001"), "What the kernels explain: ridge evidence, or intensities")
+    model: str = choice("ridge", ("ridge", "thonnes2001"), "The fitted models, or the paper's kernels")
     polarity: str = choice("auto", ("auto", "bright", "dark"), "Whether vessels are brighter or darker than tissue")
-    largest_diameter_mm: float = number(0.0, 0, 10_000, "mm", "Diameter of the main vessels; 0 finds it")
+    largest_diameter_mm: float = number(
+        0.0, 0, 10_000, "mm", "Diameter of the main vessels, in pixels on a photograph; 0 finds it"
+    )
     field_of_view: str = choice("auto", ("auto", "whole"), "Leave out a photograph's blank surround, or use it all")
     sensitivity: float = number(1.0, 0.25, 4, "", "Above 1 finds fainter vessels, and more false ones")
     chains: int = number(4, 2, 16, "", "Independent Markov chains")

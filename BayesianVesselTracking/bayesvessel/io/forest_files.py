@@ -13,7 +13,7 @@ import numpy as np
 
 from ..model import topology
 from ..model.branches import Branch, branch_table
-from ..model.forest import Diagnostics, Forest
+from ..model.forest import MILLIMETRES, Diagnostics, Forest
 from ..model.scan import Scan
 from ..version import __version__
 from . import archive
@@ -75,6 +75,8 @@ def load_forest(path: str | os.PathLike[str]) -> Forest:
             str(header["polarity"]),
             float(header["largest_diameter_mm"]),
             tuple(header["notes"]),
+            str(header.get("unit", MILLIMETRES)),  # the first release wrote neither of these
+            tuple(arrays.get("arteries", ())),
         )
 
 
@@ -92,6 +94,7 @@ def _description(forest: Forest) -> dict[str, object]:
         "version": __version__,
         "polarity": forest.polarity,
         "largest_diameter_mm": forest.largest_diameter_mm,
+        "unit": forest.unit,
         "notes": forest.notes,
         "diagnostics": asdict(forest.diagnostics),
         "settings": forest.settings,
@@ -101,11 +104,12 @@ def _description(forest: Forest) -> dict[str, object]:
 def _to_bytes(forest: Forest) -> bytes:
     arrays = {name: getattr(forest, name) for name in _ARRAYS}
     arrays |= {"probability": forest.probability.voxels, "probability_ijk_to_ras": forest.probability.ijk_to_ras}
-    return archive.pack({"format": FORMAT, "coordinates": "RAS mm", **_description(forest)}, arrays)
+    arrays["arteries"] = np.array(forest.arteries, str)
+    return archive.pack({"format": FORMAT, "coordinates": f"RAS {forest.unit}", **_description(forest)}, arrays)
 
 
 def _write_summary(scan: Scan, forest: Forest, path: Path) -> None:
-    summary = _description(forest) | forest.summary() | {"scan_notes": scan.notes}
+    summary = _description(forest) | forest.summary() | {"tree_names": forest.tree_names, "scan_notes": scan.notes}
     path.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
 
 
@@ -113,7 +117,7 @@ def _write_swc(forest: Forest, path: Path) -> None:
     numbers = np.arange(1, len(forest.points) + 1)
     parents = np.where(forest.parents < 0, -1, forest.parents + 1)
     rows = np.column_stack([numbers, np.full(len(numbers), SWC_CUSTOM_TYPE), forest.points, forest.radii, parents])
-    header = "Vascular forest from bayesvessel. SPACE=LPS, millimetres\nid type x y z radius parent"
+    header = f"Vascular forest from bayesvessel. SPACE=LPS, in {forest.unit}\nid type x y z radius parent"
     with path.open("w", encoding="utf-8") as file:
         np.savetxt(file, rows, "%d %d %.4f %.4f %.4f %.4f %d", header=header)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,9 @@ class Branch:
     end_r_mm: float
     end_a_mm: float
     end_s_mm: float
+    unit: str  # of the columns whose names end in _mm
+    artery: str  # the named artery that most of it lies in, or ""
+    tree_name: str
 
 
 def branch_table(forest: Forest) -> list[Branch]:
@@ -77,6 +81,9 @@ def branch_table(forest: Forest) -> list[Branch]:
                 None if parent is None else float(odds[stretch[1]]),
                 *points[0].tolist(),
                 *points[-1].tolist(),
+                forest.unit,
+                statistics.mode(forest.arteries[vertex] for vertex in stretch[1:]),
+                forest.tree_names[forest.trees[stretch[0]]],
             )
         )
     return rows

@@ -28,7 +28,7 @@ class _View(NamedTuple):
 
 
 def draw_forest(scan: Scan, forest: Forest, target: Target) -> None:
-    """A 2D image as it is stored; a volume as projections from below and from the front."""
+    """A 2D image as it is stored; all of a volume as projections from below and from the front."""
     views = [_flat_view(scan)] if scan.size.min() == 1 else _projected_views(scan, forest)
     width = max(PANEL // 2, *(view.grey.shape[1] for view in views))
     height = HEADER + sum(view.grey.shape[0] + MARGIN for view in views) + FOOTER
@@ -52,7 +52,7 @@ def _describe(forest: Forest) -> str:
         return "No vessels were found"
     return (
         f"{summary['trees']} tree{'s' * (summary['trees'] > 1)}  ·  {summary['branches']} branches  ·  "
-        f"{summary['certain_share']:.0%} of the length is certain"
+        f"{summary['length_mm']:.0f} {forest.unit} long, of which {summary['certain_share']:.0%} is certain"
     )
 
 
@@ -70,15 +70,14 @@ def _flat_view(scan: Scan) -> _View:
 
 
 def _projected_views(scan: Scan, forest: Forest) -> list[_View]:
-    points = forest.points if len(forest.points) else scan.corners()
-    margin, views = 8 * scan.spacing.max(), []
+    points, views = scan.corners(), []
     brightest = np.fmax if forest.polarity == "bright" else np.fmin
     for up, letters in ((_FRONT, "RA"), (_UP, "RS")):
-        projection = _framing(points, -_RIGHT, up, margin, PANEL // 2)
+        projection = _framing(points, -_RIGHT, up, 0, PANEL // 2)
         depths = points @ np.cross(projection.right, up)
-        count = min(int((np.ptp(depths) + margin) / scan.spacing.min()) + 1, MOST_LAYERS)
+        count = min(int(np.ptp(depths) / scan.spacing.min()) + 1, MOST_LAYERS)
         grey = np.full(projection.shape, np.nan)
-        for depth in np.linspace(depths.min() - margin / 2, depths.max() + margin / 2, count):
+        for depth in np.linspace(depths.min(), depths.max(), count):
             grey = brightest(grey, projection.at_depth(scan, depth))
         views.append(_View(_doubled(projection), np.kron(grey, np.ones((2, 2))), letters * scan.oriented))
     return views
@@ -100,8 +99,10 @@ def _draw_panel(sheet: Canvas, corner: tuple[int, int], view: _View, forest: For
         ends = pixels[links[(colours[links[:, 0]] == colour) & (weights == weight)]]
         lifted = np.concatenate([ends, np.full((len(ends), 1, 2), np.nan)], axis=1).reshape(-1, 2)
         sheet.line(lifted, str(colour), 0.5 + 0.7 * weight)
-    for root in pixels[forest.parents < 0] if corner[0] == MARGIN else ():
-        sheet.ring(root, "white", 9)
+    for root in np.flatnonzero(forest.parents < 0) if corner[0] == MARGIN else ():
+        sheet.ring(pixels[root], "white", 9)
+        if view.letters == "RS" and (name := forest.tree_names[forest.trees[root]]):
+            sheet.text(pixels[root, 0] + 10, pixels[root, 1], name, boxed=True, size=12)
     if view.letters:
         rows, columns = view.grey.shape
         sheet.letters(corner[0] + 14, corner[1] + rows / 2, view.letters[0])

@@ -13,7 +13,7 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 from bayesvessel import InputError, Scan
 from bayesvessel.cli.app import main
-from bayesvessel.forest.posterior import has_edges
+from bayesvessel.forest.paper.matching import has_edges
 from bayesvessel.io import forest_files
 from bayesvessel.io.forest_files import load_forest, save_forest, write_forest_outputs
 from bayesvessel.io.read.scans import read_scan

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from bayesvessel import Cancelled, InputError, Scan
 from bayesvessel.forest import preparation
 from bayesvessel.forest.inference import infer_forest
-from bayesvessel.forest.posterior import has_edges
+from bayesvessel.forest.paper.matching import has_edges
 from bayesvessel.forest.settings import ForestSettings
 from bayesvessel.model import topology
 from synthetic_forests import calibration, draw_tubes, faint_forest, synthetic_forest

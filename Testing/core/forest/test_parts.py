@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesvessel import InputError
-from bayesvessel.forest.features import local_features
-from bayesvessel.forest.posterior import has_edges, split_r_hat
+from bayesvessel.forest.diagnostics import split_r_hat
+from bayesvessel.forest.paper.features import local_features
+from bayesvessel.forest.paper.matching import has_edges
 from bayesvessel.forest.settings import ForestSettings
 from bayesvessel.model.polyline import unit
 

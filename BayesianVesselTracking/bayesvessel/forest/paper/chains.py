@@ -11,11 +11,11 @@ import numpy as np
 from ...model import topology
 from ...model.arrays import Array
 from ...progress import Progress
-from .sample import Sample
 from ..uncounted import seed_this_thread
 from . import stepping
 from .prior import Model
 from .proposals import Guide
+from .sample import Sample
 from .state import empty_chain
 
 BURN_IN_SHARE = 0.4

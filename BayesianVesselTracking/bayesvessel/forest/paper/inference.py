@@ -12,7 +12,7 @@ from ..calibre import measure_radii
 from ..diagnostics import diagnose
 from ..preparation import Prepared
 from ..settings import ForestSettings
-from ..tubes import draw_tubes
+from ..tubes import draw_pieces
 from .chains import Run, Walker, run_chains
 from .finishing import finished, supported
 from .matching import has_edges
@@ -45,8 +45,8 @@ def _covered(flat: Array, samples: list[Sample]) -> Array:
     """The share of the samples in which each pixel is inside a vessel."""
     total, one = np.zeros((2, *(1, *flat.shape)[-3:]), np.float32)
     for points, parents, _ in samples:
-        radii = measure_radii(flat, points, topology.links_of(parents))
-        draw_tubes(one, points, parents, radii, np.ones(len(parents)))
+        links = topology.links_of(parents)
+        draw_pieces(one, np.ones(3), points[links], measure_radii(flat, points, links)[links], np.ones(len(links)))
         total += one
         one[:] = 0
     return total.reshape(flat.shape) / len(samples)

@@ -7,9 +7,9 @@ import math
 import random
 
 from ...imaging.vectors import along
+from ..uncounted import inlined, kernel
 from .prior import Model, innovation, log_normal
 from .proposals import Guide, draw_child, draw_profile, draw_root, jittered, log_child, log_profile_like, log_root
-from ..uncounted import inlined, kernel
 from .state import (
     NONE,
     Chain,

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...imaging.vectors import Vector, along, dot
 from ...model.arrays import Array
-from .prior import Model, innovation, log_mixture, log_normal, log_profile
 from ..uncounted import inlined, kernel
+from .prior import Model, innovation, log_mixture, log_normal, log_profile
 from .state import NONE, Chain, Record, attach, between, cell_along, create, position
 
 GUIDED_SHARE = 0.7

@@ -10,8 +10,8 @@ from ...imaging.kernels import kernel
 from ...model import topology
 from ...model.arrays import Array
 from ..spanning import cheapest_forest, components, ranks_in, worth_keeping
-from .sample import Sample
 from .prior import Model
+from .sample import Sample
 from .state import NEIGHBOUR_REACH
 
 SPACING = 3.6  # least distance between vertices, in pixels

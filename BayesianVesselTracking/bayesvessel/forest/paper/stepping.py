@@ -6,11 +6,11 @@ import random
 import numpy as np
 
 from ...model.arrays import Array
+from ..uncounted import kernel
 from . import moves
 from .likelihood import fit_change
 from .prior import Model, prior_change
 from .proposals import Guide
-from ..uncounted import kernel
 from .state import NONE, Chain, attach, create, keep, made_a_loop, undo
 
 # Name, reverse, and tries per vertex in a sweep. Those that apply only at a root or leaf are tried most.

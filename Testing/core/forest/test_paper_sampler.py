@@ -5,11 +5,11 @@ from math import log
 import numpy as np
 import pytest
 
-from bayesvessel.forest.chains import Walker, guide_from
-from bayesvessel.forest.features import local_features
-from bayesvessel.forest.sample import Sample
-from bayesvessel.forest.sampler import likelihood, state, stepping
-from bayesvessel.forest.sampler.prior import Model, Process, prior_change
+from bayesvessel.forest.paper import likelihood, state, stepping
+from bayesvessel.forest.paper.chains import Walker, guide_from
+from bayesvessel.forest.paper.features import local_features
+from bayesvessel.forest.paper.prior import Model, Process, prior_change
+from bayesvessel.forest.paper.sample import Sample
 from bayesvessel.model import topology
 from synthetic_forests import draw_tubes
 
@@ -19,26 +19,26 @@ TREES, END, FORK = 2.5, 0.45, 0.15
 STEP, WIDTH, AMPLITUDE = Process(0.0, 2.5, 0.7), Process(0.2, 0.3, 0.6), Process(-0.1, 0.4, 0.4)
 
 
-def walker_and_guide(dimensions, precision, side_share=0.0, seed=0):
+def walker_and_guide(dimensions, precision, seed=0):
     """The image holds a tube, so that the guide is lopsided and a wrong proposal density shows."""
     shape = SHAPES[dimensions]
     ends = np.array([[4.0, 5, 3], [12, 15, 21]])[:, -dimensions:]
     image = draw_tubes(shape[-dimensions:], ends, np.array([-1, 0]), np.array([2.0, 2.0])).reshape(shape)
     image = (image + np.random.default_rng(0).normal(0, 0.1, shape)).astype(np.float32)
-    model = Model(dimensions, log(TREES / image.size), END, FORK, side_share, STEP, WIDTH, AMPLITUDE, precision)
+    model = Model(dimensions, log(TREES / image.size), END, FORK, STEP, WIDTH, AMPLITUDE, precision)
     walker = Walker(image, model, NOTHING, np.random.default_rng(seed))
     return walker, guide_from(local_features(image, 4, 0.2), 4), image
 
 
-@pytest.fixture(scope="module", params=[(2, 0.0), (3, 0.0), (2, 0.5)], ids=["2D", "3D", "2D with side branches"])
+@pytest.fixture(scope="module", params=[2, 3], ids=["2D", "3D"])
 def prior_samples(request):
-    walker, guide, _ = walker_and_guide(request.param[0], 0.0, request.param[1])
+    walker, guide, _ = walker_and_guide(request.param, 0.0)
     samples = []
     for _ in range(1500):
         walker.advance(guide, 3000)
         samples.append(walker.sample())
     assert (walker.tally[:, 1] > 100).all(), "every move must take part"
-    return samples, *request.param
+    return samples, request.param
 
 
 def test_without_the_likelihood_the_number_of_trees_is_poisson(prior_samples):
@@ -54,14 +54,14 @@ def test_without_the_likelihood_vertices_branch_as_the_prior_says(prior_samples)
 
 
 def test_without_the_likelihood_roots_lie_evenly(prior_samples):
-    samples, dimensions, _ = prior_samples
+    samples, dimensions = prior_samples
     shares = (np.concatenate([s.points[s.parents < 0] for s in samples]) + 0.5) / SHAPES[dimensions]
     for axis in shares.T[-dimensions:]:
         assert np.histogram(axis, 4, (0, 1))[0] / len(axis) == pytest.approx(0.25, abs=0.04)
 
 
 def test_without_the_likelihood_steps_widths_and_amplitudes_are_ar1(prior_samples):
-    samples, dimensions, side_share = prior_samples
+    samples, dimensions = prior_samples
     own, before, at_fork = [], [], []
     for points, parents, profiles in samples:
         values = np.column_stack([profiles, (points - points[parents])[:, -dimensions:]])
@@ -73,9 +73,9 @@ def test_without_the_likelihood_steps_widths_and_amplitudes_are_ar1(prior_sample
     for column, process in enumerate([WIDTH, AMPLITUDE] + [STEP] * dimensions):
         assert own[:, column].mean() == pytest.approx(process.mean, abs=0.1 * process.spread)
         assert own[:, column].std() == pytest.approx(process.spread, rel=0.06)
-        for chosen, share in ((~at_fork, 1), (at_fork, 1 - side_share)):
+        for chosen in (~at_fork, at_fork):
             correlation = np.corrcoef(own[chosen, column], before[chosen, column])[0, 1]
-            assert correlation == pytest.approx(share * process.persistence, abs=0.07)
+            assert correlation == pytest.approx(process.persistence, abs=0.07)
 
 
 def links(chain):
@@ -106,7 +106,7 @@ def find_way_back(walker, guide, move, edges, wanted):
 @pytest.mark.parametrize("dimensions", [2, 3])
 @pytest.mark.parametrize("name", ["birth", "add", "graft", "insert", "reattach", "swap", "reroot"])
 def test_a_move_and_its_reverse_have_reciprocal_ratios(dimensions, name):
-    walker, guide, _ = walker_and_guide(dimensions, 0.3, side_share=0.5)
+    walker, guide, _ = walker_and_guide(dimensions, 0.3)
     move, random, checked = stepping.NAMES.index(name), np.random.default_rng(1), 0
     reverse = stepping.NAMES.index(stepping.MOVES[move][1])
     while checked < 12:
@@ -152,7 +152,7 @@ def sum_of_kernels(shape, forest):
 @pytest.mark.parametrize("dimensions", [2, 3])
 @pytest.mark.parametrize("precision", [0.05, 5.0])
 def test_the_running_posterior_equals_the_full_one_after_a_run(dimensions, precision):
-    walker, guide, image = walker_and_guide(dimensions, precision, side_share=0.5)
+    walker, guide, image = walker_and_guide(dimensions, precision)
     for _ in range(4):
         walker.advance(guide, 100_000)
         forest = walker.sample().in_order()
