@@ -24,7 +24,10 @@ MOST_APERTURES = 4  # as in a report with both eyes
 CUT_TILTS = np.radians(np.arange(-4, 4.1, 0.5))  # a print may lie askew on the scanner
 CUT_FROM = 0.45  # of the radius: no straight border comes nearer to the centre
 CUT_SHARE = 0.75  # of its chord along which a straight border must show
-BLANK_DETAIL = 0.6  # the surround has at most this share of the picture's detail
+LEVELS_AT = (-8.0, 5.0)  # from the rim: where the picture and the surround are read
+STEPPED_SHARE = 0.55  # of the rim that is not cut off: a dim side may show no edge, and a frame may touch it
+BLANK_UNEVENNESS = 0.25  # of the step, times the radius over the image's side: a small circle must be plainer
+LEAST_PICTURE = 0.25  # of the image, if it is not round: less may be the optic disc
 
 
 class Edges(NamedTuple):
@@ -65,14 +68,12 @@ def field_of_view(image: Array) -> Array:
     smooth = ndimage.gaussian_filter(image, BLUR)
     edges, view = _edges_of(smooth), np.zeros(image.shape, bool)
     pixels = np.moveaxis(np.indices(image.shape, np.float32), 0, -1)
-    detail = np.abs(smooth - ndimage.gaussian_filter(smooth, 2 * BLUR))
     found: list[Ellipse] = []
     for ellipse in _round_outlines(edges) if len(edges.pixels) else ():
         if any(other.shares(ellipse.centre) < 1 or ellipse.radii.min() < other.radii.min() / 2 for other in found):
             continue
-        shares = ellipse.shares(pixels)
-        inside = (shares < 1) & _within_cuts(ellipse, edges, pixels)
-        if _stands_on_a_blank(detail, shares, inside):
+        inside = (ellipse.shares(pixels) < 1) & _within_cuts(ellipse, edges, pixels)
+        if _is_an_aperture(smooth, edges, ellipse, inside):
             found.append(ellipse)
             view |= inside
     return view if found else _within_blank(image)
@@ -161,10 +162,21 @@ def _within_cuts(ellipse: Ellipse, edges: Edges, pixels: Array) -> Array:
     return inside
 
 
-def _stands_on_a_blank(detail: Array, shares: Array, inside: Array) -> bool:
-    """The optic disc is round too, and so is a loop of vessel, but the picture goes on around them."""
-    around, within = detail[(shares > 1.05) & (shares < 1.3)], detail[inside & (shares < 0.9)]
-    return bool(len(around) and len(within) and np.quantile(around, 0.6) < BLANK_DETAIL * np.quantile(within, 0.8))
+def _is_an_aperture(smooth: Array, edges: Edges, ellipse: Ellipse, inside: Array) -> bool:
+    """Whether its rim is a step down to a blank. A curved vessel is no step, and the optic disc lies on no blank."""
+    points, normals = ellipse.rim(360)
+    is_shown = ndimage.map_coordinates(inside.view(np.uint8), (points - REACHES[-1] * normals).T, order=0) > 0
+    points, normals = points[is_shown], normals[is_shown]
+    inner, outer = (
+        ndimage.map_coordinates(smooth, (points + r * normals).T, order=1, mode="nearest") for r in LEVELS_AT
+    )
+    signs = edges.along(points, normals, REACHES[-2])[1]
+    is_stepped = (signs == np.sign(signs.sum())) & (signs * (outer - inner) > 0)
+    if is_stepped.sum() <= STEPPED_SHARE * len(points):
+        return False
+    unevenness = np.quantile(np.abs(outer - np.median(outer)), STEPPED_SHARE)
+    size = ellipse.radii.min() / min(smooth.shape)
+    return bool(unevenness < BLANK_UNEVENNESS * size * np.median(np.abs(outer - inner)))
 
 
 def _within_blank(image: Array) -> Array:
@@ -175,14 +187,14 @@ def _within_blank(image: Array) -> Array:
     lit = np.abs(smooth - np.median(corners))
     noise = 1.5 * np.median(np.abs(corners - np.median(corners)))
     inside = _largest_piece(lit > max(5 * noise, 0.02 * np.percentile(lit, 75)))
-    if not 0.1 < inside.mean() < 0.98:
+    if not LEAST_PICTURE < inside.mean() < 0.98:
         return whole
     # Light spills into the surround, so the rim is where the brightness falls to half of what is near.
     rim = inside & ~ndimage.minimum_filter(inside, side + 1)
     inside &= ~rim | (lit > 0.4 * ndimage.maximum_filter(lit, side // 2 + 1))
     inside = _largest_piece(ndimage.gaussian_filter(inside.astype(np.float32), side / 8) > 0.5)
     outline = np.argwhere(inside & ~ndimage.minimum_filter(inside, 3, mode="constant"))
-    is_solid = inside.mean() > 0.1 and inside.sum() > 0.9 * ConvexHull(outline, qhull_options="QJ").volume
+    is_solid = inside.mean() > LEAST_PICTURE and inside.sum() > 0.9 * ConvexHull(outline, qhull_options="QJ").volume
     return inside if is_solid else whole
 
 

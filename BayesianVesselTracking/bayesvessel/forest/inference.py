@@ -14,6 +14,7 @@ from .planar import planar_forest
 from .preparation import prepare
 from .settings import ForestSettings
 
+EMPTY = "No vessels were found."
 UNSETTLED = "The chains have not converged, so the probabilities are rough. More sweeps may help."
 
 
@@ -43,9 +44,7 @@ def infer_forest(
     else:
         forest = planar_forest(prepare(scan, mask, settings), settings, onward)
     progress(1.0, "Done")
-    notes = (
-        ("No vessels were found.",) if not len(forest.points) else () if forest.diagnostics.converged else (UNSETTLED,)
-    )
+    notes = (EMPTY,) * (len(forest.points) == 0) + (UNSETTLED,) * (not forest.diagnostics.converged)
     return replace(forest, settings=settings.to_dict(), notes=forest.notes + notes, unit=unit_of(scan))
 
 

@@ -81,7 +81,7 @@ class Forest:
             if values.shape != (count,) or not (np.isfinite(values) & (values >= 0)).all():
                 raise InputError(f"A forest's {name} must be one finite value, zero or more, for each point.")
             object.__setattr__(self, name, values)
-        object.__setattr__(self, "arteries", tuple(map(str, self.arteries)) or ("",) * count)
+        object.__setattr__(self, "arteries", tuple(map(str, self.arteries)) if any(self.arteries) else ("",) * count)
         if len(self.arteries) != count:
             raise InputError("A forest's arteries must give a name, which may be empty, for each point.")
 
