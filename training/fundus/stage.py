@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from bayesvessel.forest.planar import candidates_in
 from bayesvessel.model.arrays import Array
@@ -27,12 +28,16 @@ def fit_forest(folders: Sequence[Path], seed: int, effort: float) -> dict[str, A
 
 
 def fit_to(sets: list[list[Example]], seed: int, effort: float) -> dict[str, Array]:
+    torch.set_flush_denormal(False)  # with it, SciPy's KDTree recurses without end on points along a border
     random, network = np.random.default_rng(seed), CenterlineNetwork()
     steps, simulated, clutters = (max(round(effort * count), 2) for count in (STEPS, SIMULATED, CLUTTERS))
     shares = np.sqrt([len(some) for some in sets])  # a small set still shows a camera of its own
     shared = [*zip((1 - SIMULATED_SHARE) * shares / shares.sum(), sets, strict=True)]
     shared.append((SIMULATED_SHARE, [simulated_vessels(random) for _ in range(simulated)]))
-    fit_centerlines(network, Crops(shared, [clutter(random) for _ in range(clutters)], seed), steps, RATE)
+    crops = Crops(shared, [clutter(random) for _ in range(clutters)], seed)
+    torch.set_flush_denormal(True)
+    fit_centerlines(network, crops, steps, RATE)
+    torch.set_flush_denormal(False)
     weights, cases = network.arrays(), []
     for some in sets:
         for number in random.permutation(len(some))[:FIELD_PHOTOGRAPHS]:

@@ -15,12 +15,11 @@ from ..model.polyline import unit
 BLUR = 1.5
 EDGE_OVER_NOISE = 3.0  # an edge is so much steeper than the median slope
 ALIGNED = 0.93  # cosine between an edge's slope and the outline's normal
-TRIALS, FINALISTS = 2500, 6  # circles drawn through two edge pixels, and those that are then refined
+TRIALS, FINALISTS = 2500, 24  # circles drawn through two edge pixels, and those that are then refined
 REACHES = (10.0, 6.0, 4.0, 2.5, 2.0)  # within which an edge counts for an outline, as the fit closes in
 LEAST_RADIUS = 0.12  # of the image's shorter side
 LEAST_ARC = 0.22  # share of its rim that an aperture must show: a wide sensor cuts off the top and the bottom
 MOST_OBLONG = 1.5  # a screenshot may be stretched
-MOST_APERTURES = 4  # as in a report with both eyes
 CUT_TILTS = np.radians(np.arange(-4, 4.1, 0.5))  # a print may lie askew on the scanner
 CUT_FROM = 0.45  # of the radius: no straight border comes nearer to the centre
 CUT_SHARE = 0.75  # of its chord along which a straight border must show
@@ -98,7 +97,7 @@ def _round_outlines(edges: Edges) -> list[Ellipse]:
     circles = _circles_through_pairs(edges)
     support = np.abs(edges.along(*circles.rim(48), REACHES[2])[1].mean(axis=1))
     outlines = []
-    for _ in range(FINALISTS * MOST_APERTURES):
+    for _ in range(FINALISTS):
         if not len(support) or support.max() < LEAST_ARC / 2:
             break
         best = Ellipse(circles.centre[support.argmax()], circles.radii[support.argmax()])

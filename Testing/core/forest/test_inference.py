@@ -64,6 +64,18 @@ def test_the_papers_preset_finds_the_vessels_too():
     assert min(agreement(forest, truth)) > 0.8
 
 
+def test_a_run_that_has_not_converged_says_so():
+    forest = infer_forest(faint_forest(2, 0).scan, settings=ForestSettings(model="thonnes2001", sweeps=10))
+    assert not forest.diagnostics.converged
+    assert "not converged" in forest.notes[0]
+
+
+def test_sensitivity_trades_missed_vessels_for_false_ones():
+    scan = faint_forest(2, 2).scan
+    lengths = [infer_forest(scan, settings=replace(QUICK, sensitivity=s)).edge_lengths.sum() for s in (0.25, 1, 4)]
+    assert lengths[0] < 0.97 * lengths[1] < 0.94 * lengths[2]
+
+
 def test_edge_probabilities_are_calibrated():
     truths = [faint_forest(2, seed) for seed in range(6)]
     rows = calibration([(infer_forest(truth.scan), truth) for truth in truths], [0.8])
@@ -72,10 +84,10 @@ def test_edge_probabilities_are_calibrated():
         assert true == pytest.approx(predicted, abs=0.1)
 
 
-def test_in_a_faint_image_the_chains_move_and_differ_and_the_map_shows_their_doubt():
+def test_in_a_faint_image_twigs_come_and_go_and_the_map_shows_their_doubt():
     forest = infer_forest(faint_forest(2, 0).scan)
-    assert min(forest.diagnostics.acceptance[move] for move in ("shift", "insert", "remove")) > 0
-    assert forest.diagnostics.agreement < 1
+    assert min(forest.diagnostics.acceptance.values()) > 1e-3
+    assert forest.diagnostics.converged
     shares = forest.probability.voxels[0]
     # One forest alone would be partly covered only in a rim of one pixel.
     assert ndimage.binary_erosion((shares > 0) & (shares < 0.5), np.ones((3, 3))).sum() > 20
@@ -143,7 +155,7 @@ def test_bright_lesions_do_not_flip_the_polarity():
 def test_what_is_given_overrides_what_would_be_found():
     forest = infer_forest(clear_forest(2).scan, settings=replace(QUICK, polarity="dark", largest_diameter_mm=9))
     assert (forest.polarity, forest.largest_diameter_mm) == ("dark", 9)
-    assert agreement(forest, clear_forest(2))[1] < 0.2
+    assert has_edges(clear_forest(2)[1:3], (forest.points, forest.parents)).mean() < 0.2
 
 
 @settings(max_examples=4, phases=[Phase.generate])
@@ -193,9 +205,10 @@ def test_the_units_of_intensity_do_not_matter(change):
 
 
 def test_the_same_seed_gives_the_same_forest():
-    first, again, other = (infer_forest(clear_forest(2).scan, settings=replace(QUICK, seed=s)) for s in (1, 1, 2))
+    first, again, other = (infer_forest(faint_forest(2, 0).scan, settings=replace(QUICK, seed=s)) for s in (1, 1, 2))
     assert pickle.dumps(first) == pickle.dumps(again)
-    assert not np.array_equal(first.points, other.points)
+    assert not np.array_equal(first.edge_probability, other.edge_probability)
+    assert other.edge_lengths.sum() == pytest.approx(first.edge_lengths.sum(), rel=0.03)
 
 
 def test_progress_rises_to_one_and_can_cancel():
@@ -226,7 +239,7 @@ def test_an_image_past_the_limit_is_reduced_with_a_note(monkeypatch):
         ((90, 90), {"mask": np.ones((9, 9))}, "mask has shape"),
         ((90, 90), {"mask": np.zeros((90, 90))}, "mask leaves nothing"),
         ((90, 90), {"settings": "best"}, "Unknown preset"),
-        ((90, 90), {"settings": ForestSettings(largest_diameter_mm=500)}, "500 mm wide"),
+        ((90, 90), {"settings": ForestSettings(largest_diameter_mm=500)}, "500 pixels wide"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(shape, arguments, message):

@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesvessel import InputError
+from bayesvessel.forest.centerlines import evaluate
 from bayesvessel.forest.diagnostics import split_r_hat
 from bayesvessel.forest.paper.features import local_features
 from bayesvessel.forest.paper.matching import has_edges
 from bayesvessel.forest.settings import ForestSettings
+from bayesvessel.forest.spanning import cheapest_forest
 from bayesvessel.model.polyline import unit
 
 
@@ -25,6 +27,23 @@ def test_a_local_feature_recovers_a_gaussian_line_on_a_slope(dimensions, seed):
     assert np.linalg.norm(np.cross([feature[name] for name in "zyx"] - through, axis)) < 0.4
     assert feature["width"] == pytest.approx(1.3, rel=0.25)
     assert feature["amplitude"] == pytest.approx(2, rel=0.25)
+
+
+@given(st.integers(0, 999))
+def test_the_cheapest_forest_drops_the_dearest_link_of_each_ring(seed):
+    costs, ring = np.random.default_rng(seed).normal(size=(2, 5)), np.c_[:5, np.roll(np.arange(5), 1)]
+    is_kept = cheapest_forest(np.r_[ring, ring + 5], costs.ravel(), 10).reshape(2, 5)
+    assert np.array_equal(~is_kept, costs == costs.max(axis=1, keepdims=True))
+
+
+def test_the_network_computes_what_was_fitted():
+    torch = pytest.importorskip("torch")
+    from training.fundus.network import CenterlineNetwork
+
+    torch.manual_seed(0)
+    network, relief = CenterlineNetwork(), torch.randn(48, 32)
+    fitted = network(relief[None, None])[0].detach().numpy()
+    assert np.abs(evaluate(network.arrays(), relief.numpy()) - fitted).max() < 1e-3 * fitted.std()
 
 
 def line(start, end, count):
