@@ -1,182 +1,115 @@
-"""The three checks of a reversible-jump sampler: its prior, its reverse moves and its running likelihood."""
+"""The default sampler against posteriors that are small enough to be written out in full."""
 
-from math import log
+import itertools
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from bayesvessel.forest.chains import Walker, guide_from
-from bayesvessel.forest.features import local_features
-from bayesvessel.forest.sample import Sample
-from bayesvessel.forest.sampler import likelihood, state, stepping
-from bayesvessel.forest.sampler.prior import Model, Process, prior_change
+from bayesvessel import ForestSettings
+from bayesvessel.forest.candidates import NONE, SLOTS, Lines, cut_into_pieces
+from bayesvessel.forest.consensus import chain_probabilities, consensus_of
+from bayesvessel.forest.junctions import GROUPS, JOINED, JOINS, PRESENT
+from bayesvessel.forest.posterior import sample_posterior
+from bayesvessel.forest.potentials import Potentials, potentials_of
+from bayesvessel.forest.rooting import rooted
+from bayesvessel.forest.spanning import components
+from bayesvessel.imaging.network import load_weights
 from bayesvessel.model import topology
-from synthetic_forests import draw_tubes
+from bayesvessel.progress import no_progress
 
-NOTHING = Sample(np.empty((0, 3)), np.empty(0, int), np.empty((0, 2)))
-SHAPES = {2: (1, 24, 28), 3: (16, 20, 24)}
-TREES, END, FORK = 2.5, 0.45, 0.15
-STEP, WIDTH, AMPLITUDE = Process(0.0, 2.5, 0.7), Process(0.2, 0.3, 0.6), Process(-0.1, 0.4, 0.4)
-
-
-def walker_and_guide(dimensions, precision, side_share=0.0, seed=0):
-    """The image holds a tube, so that the guide is lopsided and a wrong proposal density shows."""
-    shape = SHAPES[dimensions]
-    ends = np.array([[4.0, 5, 3], [12, 15, 21]])[:, -dimensions:]
-    image = draw_tubes(shape[-dimensions:], ends, np.array([-1, 0]), np.array([2.0, 2.0])).reshape(shape)
-    image = (image + np.random.default_rng(0).normal(0, 0.1, shape)).astype(np.float32)
-    model = Model(dimensions, log(TREES / image.size), END, FORK, side_share, STEP, WIDTH, AMPLITUDE, precision)
-    walker = Walker(image, model, NOTHING, np.random.default_rng(seed))
-    return walker, guide_from(local_features(image, 4, 0.2), 4), image
+# Two triangles that share a side, and a tail at one of the shared corners: loops, a fork, a crossing and an end.
+CORNERS = np.array([[0.0, 0], [9, 0], [4, 7], [4, -7], [-9, 1]])
+SIDES = np.array([[0, 1], [0, 2], [1, 2], [0, 3], [1, 3], [0, 4]])
 
 
-@pytest.fixture(scope="module", params=[(2, 0.0), (3, 0.0), (2, 0.5)], ids=["2D", "3D", "2D with side branches"])
-def prior_samples(request):
-    walker, guide, _ = walker_and_guide(request.param[0], 0.0, request.param[1])
-    samples = []
-    for _ in range(1500):
-        walker.advance(guide, 3000)
-        samples.append(walker.sample())
-    assert (walker.tally[:, 1] > 100).all(), "every move must take part"
-    return samples, *request.param
+def sampled(candidates, potentials, **changes):
+    return sample_posterior(candidates, potentials, ForestSettings(**changes), no_progress)
 
 
-def test_without_the_likelihood_the_number_of_trees_is_poisson(prior_samples):
-    counts = np.array([(sample.parents < 0).sum() for sample in prior_samples[0]])
-    assert counts.mean() == pytest.approx(TREES, rel=0.08)
-    assert counts.var() == pytest.approx(TREES, rel=0.2)
-    assert (counts == 0).mean() == pytest.approx(np.exp(-TREES), abs=0.03)
+def joins_in(candidates, states):
+    node, one, other = np.nonzero(np.triu(JOINED[states]))
+    return np.column_stack([candidates.ends[node, one], candidates.ends[node, other]])
 
 
-def test_without_the_likelihood_vertices_branch_as_the_prior_says(prior_samples):
-    children = np.concatenate([topology.child_counts(s.parents)[s.parents >= 0] for s in prior_samples[0]])
-    assert np.bincount(children) / len(children) == pytest.approx([END, 1 - END - FORK, FORK], abs=0.02)
+def is_forest(candidates, is_vessel, states):
+    """It then has as many parts as pieces less joins."""
+    parts = components(joins_in(candidates, states) // 2, len(is_vessel))
+    return len(set(parts[is_vessel])) == is_vessel.sum() - JOINS[states].sum()
 
 
-def test_without_the_likelihood_roots_lie_evenly(prior_samples):
-    samples, dimensions, _ = prior_samples
-    shares = (np.concatenate([s.points[s.parents < 0] for s in samples]) + 0.5) / SHAPES[dimensions]
-    for axis in shares.T[-dimensions:]:
-        assert np.histogram(axis, 4, (0, 1))[0] / len(axis) == pytest.approx(0.25, abs=0.04)
+def exact_posterior(candidates, potentials):
+    """(nodes, states): the probability of each."""
+    nodes, total = np.arange(len(candidates.ends)), np.zeros(potentials.joins.shape)
+    for is_vessel in map(np.array, itertools.product((False, True), repeat=len(potentials.pieces))):
+        bits = ((candidates.ends != NONE) & is_vessel[candidates.ends // 2]) @ (1 << np.arange(SLOTS))
+        own = potentials.pieces @ is_vessel + potentials.nodes[nodes, bits].sum()
+        for states in map(np.array, itertools.product(*(np.flatnonzero(one == PRESENT) for one in bits))):
+            if is_forest(candidates, is_vessel, states):
+                total[nodes, states] += np.exp(own + potentials.joins[nodes, states].sum())
+    return total / total[0].sum()
 
 
-def test_without_the_likelihood_steps_widths_and_amplitudes_are_ar1(prior_samples):
-    samples, dimensions, side_share = prior_samples
-    own, before, at_fork = [], [], []
-    for points, parents, profiles in samples:
-        values = np.column_stack([profiles, (points - points[parents])[:, -dimensions:]])
-        later = np.flatnonzero((parents >= 0) & (parents[parents] >= 0))
-        own.append(values[later])
-        before.append(values[parents[later]])
-        at_fork.append(topology.child_counts(parents)[parents[later]] == 2)
-    own, before, at_fork = map(np.concatenate, (own, before, at_fork))
-    for column, process in enumerate([WIDTH, AMPLITUDE] + [STEP] * dimensions):
-        assert own[:, column].mean() == pytest.approx(process.mean, abs=0.1 * process.spread)
-        assert own[:, column].std() == pytest.approx(process.spread, rel=0.06)
-        for chosen, share in ((~at_fork, 1), (at_fork, 1 - side_share)):
-            correlation = np.corrcoef(own[chosen, column], before[chosen, column])[0, 1]
-            assert correlation == pytest.approx(share * process.persistence, abs=0.07)
+@pytest.mark.parametrize("likelihood", [0.0, 1.0], ids=["prior", "posterior"])
+def test_the_chains_reproduce_the_exact_distribution(likelihood):
+    random, candidates = np.random.default_rng(0), cut_into_pieces(Lines(CORNERS, np.zeros(5), SIDES), 1)
+    joins = random.normal(0, 1, (5, len(GROUPS))) + JOINS
+    joins -= np.log(np.exp(joins) @ (PRESENT[:, None] == PRESENT))
+    potentials = Potentials(likelihood * random.normal(1.5, 1, 6), random.normal(0, 0.7, (5, 2**SLOTS)), joins)
+    runs = [sampled(candidates, potentials, chains=16, sweeps=200, seed=seed) for seed in range(8)]
+    states = np.concatenate([run.states.reshape(-1, 5) for run in runs])
+    found = np.array([np.bincount(column, minlength=len(GROUPS)) for column in states.T]) / len(states)
+    assert (runs[0].tally[:, 1] > 100).all(), "every move must take part"
+    assert np.abs(found - exact_posterior(candidates, potentials)).max() < 0.016
 
 
-def links(chain):
-    return {(int(v["index"]), int(v["parent"])) for v in chain.vertices[:200] if v["alive"]}
+def lattice(side, log_odds, random, share=1.0):
+    """Lines on a square grid, which is all loops and crossings."""
+    numbers = np.arange(side**2).reshape(side, side)
+    links = np.r_[
+        np.c_[numbers[:-1].ravel(), numbers[1:].ravel()], np.c_[numbers.T[:-1].ravel(), numbers.T[1:].ravel()]
+    ]
+    points = 9.0 * np.argwhere(numbers >= 0) + random.normal(0, 2, (side**2, 2))
+    return Lines(points, random.normal(log_odds, 2, side**2), links[random.random(len(links)) < share])
 
 
-def weigh(walker, guide, move, vertex, edges):
-    """The log Metropolis-Hastings ratio of one proposal, whose edits stay pending, and the prior's part of it."""
-    ratio = stepping.propose(walker.chain, walker.model, guide, move, np.int32(vertex), edges)
-    if ratio == -np.inf:
-        return ratio, 0.0
-    gain = prior_change(walker.chain, walker.model)
-    fit = 0.0 if move == stepping.REROOT else likelihood.fit_change(walker.chain, False)
-    return ratio + gain + walker.model.precision * fit, gain
+@settings(max_examples=15)
+@given(st.integers(0, 999), st.floats(-3, 6), st.floats(0.3, 1), st.integers(1, 3), st.integers(0, 1))
+def test_every_sample_and_their_consensus_is_a_forest(seed, log_odds, share, links_per_piece, close):
+    candidates = cut_into_pieces(lattice(7, log_odds, np.random.default_rng(seed), share), links_per_piece, close)
+    posterior = sampled(candidates, potentials_of(candidates, load_weights("forest")), chains=2, sweeps=10)
+    for is_vessel, states in zip(posterior.is_vessel[:, -1], posterior.states[:, -1], strict=True):
+        assert is_forest(candidates, is_vessel, states)
+        assert np.array_equal(GROUPS[states[candidates.nodes[1::2]], candidates.slots[1::2]] > 0, is_vessel)
+    consensus = consensus_of(posterior)
+    order, parents = rooted(consensus.links, np.ones(len(consensus.points)))
+    assert (parents >= 0).sum() == len(consensus.links)
+    assert topology.child_counts(parents).max(initial=0) <= 2
+    found = chain_probabilities(posterior, consensus, order, parents).mean(axis=0)
+    children = np.argsort(order)[consensus.links].max(axis=1, initial=0)
+    assert (found[children] <= posterior.piece_probability[consensus.pieces] + 1e-9).all()
 
 
-def find_way_back(walker, guide, move, edges, wanted):
-    """The log ratio of a proposal of that kind that restores the wanted links. It has no new values to draw."""
-    for vertex in np.tile(walker.chain.order[: walker.chain.totals[0]["count"]], 200):
-        ratio, _ = weigh(walker, guide, move, vertex, edges)
-        is_back = ratio > -np.inf and links(walker.chain) == wanted
-        state.undo(walker.chain)
-        if is_back:
-            return ratio
-    raise AssertionError("no way back")
+def line_of(log_odds):
+    count = len(log_odds)
+    points = np.c_[3.0 * np.arange(count), np.zeros(count)]
+    return cut_into_pieces(Lines(points, np.array(log_odds, float), np.c_[: count - 1, 1:count]), 3)
 
 
-@pytest.mark.parametrize("dimensions", [2, 3])
-@pytest.mark.parametrize("name", ["birth", "add", "graft", "insert", "reattach", "swap", "reroot"])
-def test_a_move_and_its_reverse_have_reciprocal_ratios(dimensions, name):
-    walker, guide, _ = walker_and_guide(dimensions, 0.3, side_share=0.5)
-    move, random, checked = stepping.NAMES.index(name), np.random.default_rng(1), 0
-    reverse = stepping.NAMES.index(stepping.MOVES[move][1])
-    while checked < 12:
-        walker.advance(guide, 300)
-        count, edges, before = walker.chain.totals[0]["count"], int(random.integers(1, 5)), links(walker.chain)
-        vertex = walker.chain.order[random.integers(max(count, 1))]
-        forth, gain = weigh(walker, guide, move, vertex, edges) if 0 < count < 60 else (-np.inf, 0)
-        if forth == -np.inf or state.made_a_loop(walker.chain):
-            state.undo(walker.chain)
-            continue
-        stepping.accept(walker.chain, gain, move != stepping.REROOT)
-        assert find_way_back(walker, guide, reverse, edges, before) == pytest.approx(-forth, abs=1e-3)
-        checked += 1
+def test_a_faint_stretch_is_likelier_between_sure_ones_than_alone():
+    weights, faint = load_weights("forest"), [-0.5] * 7
+    between, alone = (line_of([beside] * 12 + faint + [beside] * 12) for beside in (5, -5))
+    between, alone = (sampled(one, potentials_of(one, weights)).piece_probability[4:6] for one in (between, alone))
+    assert between.min() > 0.7
+    assert alone.max() < 0.2
 
 
-@pytest.mark.parametrize("name", ["shift", "reshape"])
-def test_random_walks_are_symmetric(name):
-    walker, guide, _ = walker_and_guide(3, 1.0)
-    walker.advance(guide, 20_000)
-    vertex = next(v["index"] for v in walker.chain.vertices if v["alive"] and v["parent"] >= 0)
-    fields, changes = ["z", "y", "x"] if name == "shift" else ["log_width", "log_amplitude"], []
-    before = np.array(walker.chain.vertices[fields][vertex].tolist())
-    for _ in range(2000):
-        assert stepping.propose(walker.chain, walker.model, guide, stepping.NAMES.index(name), vertex, 0) == 0
-        changes.append(walker.chain.vertices[fields][vertex].tolist() - before)
-        state.undo(walker.chain)
-    assert (np.abs(np.mean(changes, axis=0)) < 0.08 * np.std(changes, axis=0)).all()
-
-
-def sum_of_kernels(shape, forest):
-    """The paper's equation 2, over the whole image."""
-    pixels, total = np.moveaxis(np.indices(shape), 0, -1), np.zeros(shape)
-    for child, parent in topology.links_of(forest.parents):
-        step, (width, amplitude) = forest.points[child] - forest.points[parent], np.exp(forest.profiles[child])
-        along, across = np.maximum([np.linalg.norm(step) / 2, width], likelihood.NARROWEST)
-        covariance = across**2 * np.eye(3) + (along**2 - across**2) * np.outer(step, step) / (step @ step)
-        offsets = pixels - (forest.points[child] - step / 2)
-        squared = np.einsum("...a,ab,...b", offsets, np.linalg.inv(covariance), offsets)
-        total += amplitude * np.maximum(np.exp(-squared / 2) - np.exp(-(likelihood.REACH**2) / 2), 0)
-    return total
-
-
-@pytest.mark.parametrize("dimensions", [2, 3])
-@pytest.mark.parametrize("precision", [0.05, 5.0])
-def test_the_running_posterior_equals_the_full_one_after_a_run(dimensions, precision):
-    walker, guide, image = walker_and_guide(dimensions, precision, side_share=0.5)
-    for _ in range(4):
-        walker.advance(guide, 100_000)
-        forest = walker.sample().in_order()
-        assert len(forest.parents) == walker.chain.totals[0]["count"], "a loop would be unreachable from the roots"
-        residual = image - sum_of_kernels(image.shape, forest)
-        assert np.abs(walker.chain.residual - residual).max() < 2e-3
-        fit = ((image.astype(float) ** 2).sum() - (residual**2).sum()) / 2
-        assert walker.chain.totals[0]["fit"] == pytest.approx(fit, abs=0.05)
-        afresh = Walker(image, walker.model, forest, np.random.default_rng(0))
-        assert walker.chain.totals[0]["log_prior"] == pytest.approx(afresh.chain.totals[0]["log_prior"], abs=1e-6)
-    assert walker.tally[:, 1].sum() > 5000
-
-
-def test_the_sampler_finds_a_vessel_from_an_empty_forest():
-    walker, guide, image = walker_and_guide(3, 5.0)
-    walker.advance(guide, 200_000)
-    assert (walker.chain.residual**2).sum() < 0.1**2 * image.size + 0.25 * ((image**2).sum() - 0.1**2 * image.size)
-
-
-def test_a_full_chain_stops_growing():
-    walker, guide, image = walker_and_guide(2, 0.0)
-    walker.chain = state.empty_chain(image, 12)
-    counts = []
-    for _ in range(200):
-        walker.advance(guide, 2000)
-        counts.append(len(walker.sample().parents))
-    assert 8 <= max(counts) <= 12
+def test_the_diagnostics_fail_while_the_chains_remember_their_starts():
+    """Ends cost so much that a line can come or go only as a whole, which is longer than any move."""
+    candidates = line_of([0.0] * 301)
+    easy = potentials_of(candidates, load_weights("forest"))
+    is_end = np.isin(np.arange(2**SLOTS), (1, 2)) & (candidates.ends[:, 1:2] != NONE)
+    hard = easy._replace(pieces=0 * easy.pieces, nodes=-12.0 * is_end)
+    runs = [sampled(candidates, potentials) for potentials in (easy, hard)]
+    assert [run.diagnostics(run.is_vessel.mean(axis=1)).converged for run in runs] == [True, False]
