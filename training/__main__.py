@@ -72,7 +72,9 @@ def refit(out: Path, seed: int, effort: float) -> None:
             sizes = np.diff(np.r_[0 : scaled(scenes) : SCENES_PER_SHARD, scaled(scenes)])
             both(delayed(write_shard)(folder, seed, shard + place, frozen, size) for place, size in enumerate(sizes))
             shard += len(sizes)
-            beside = ({}, {"surveys": surveying(0)}, {"sections": (fit_sections, folder, scaled(SECTION_STEPS))})[number]
+            beside = ({}, {"surveys": surveying(0)}, {"sections": (fit_sections, folder, scaled(SECTION_STEPS))})[
+                number
+            ]
             weights |= run(observation=(observation_round, folder, scaled(steps), network), **beside)
             network = weights["observation"]
             weights["observation"] = network.arrays()

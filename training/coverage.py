@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
+from bayesvessel.model import polyline
 from bayesvessel.model.arrays import Array
 from bayesvessel.model.course import COMMON, EXTERNAL, INTERNAL, PARTS_OF
 from bayesvessel.phantom.vessels import BRANCH, SIDES, VEIN, Vessel
@@ -71,13 +72,23 @@ def _in_a_person(coverage: str, random: Generator) -> tuple[list[Tube], Array]:
     return tubes + companions(tubes, 20, random, 1.0 if coverage == "one side" else 0.3), (high - low) / 2
 
 
+def _lengthen(communicating: Vessel, posterior: Vessel) -> None:
+    """Without a basilar to be seen, a posterior cerebral is one more branch of the carotid, and no terminus."""
+    beyond = slice(polyline.nearest_index(posterior.points, communicating.points[-1]) + 1, None)
+    communicating.points = np.r_[communicating.points, posterior.points[beyond]]
+    communicating.radii = np.r_[communicating.radii, np.minimum(posterior.radii[beyond], communicating.radii[-1])]
+    communicating.outlet = None
+
+
 def _cut_out(vessels: list[Vessel], internal: Vessel, random: Generator) -> list[Vessel]:
     """A crop may hold one carotid and little else, and may have been turned any way, as may the head on its neck."""
     if random.random() < 0.35:
         return vessels
-    kept, twigs = set[Vessel](), random.uniform(0.2, 1)
+    kept, twigs = set[Vessel](), random.uniform(0.3, 1.2)
     for one in vessels:
         is_own = one.side == internal.side and one.kind in ON_ONE_SIDE
+        if one.outlet is not None and one.outlet.kind == "posterior cerebral" and one.parent is internal:
+            _lengthen(one, one.outlet)
         is_twig = one.kind == BRANCH and one.parent in kept and random.random() < twigs
         is_vein = one.kind == VEIN and one.side == internal.side and random.random() < 0.3 + 0.6 * bool(one.parts)
         kept |= {one} if is_own or is_twig or is_vein else set()

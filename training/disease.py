@@ -158,7 +158,7 @@ def dissect(tube: Tube, at: float, random: Generator) -> None:
 def afflict_bulb(tube: Tube, random: Generator) -> None:
     """What brings people to a carotid CTA. Beyond a shut or collapsed artery, its top fills from other vessels."""
     bulb, kind = np.flatnonzero(tube.parts == Part.BULB), random.random()
-    if not len(bulb) or not bulb[0] or kind > 0.55:
+    if not len(bulb) or not bulb[0] or kind > 0.75:
         return
     fork, terminus = tube.along[bulb[0]], tube.along[tube.parts <= Part.SUPRACLINOID][-1]
     top = terminus - random.uniform(3, 30) if Part.MIDDLE_CEREBRAL in tube.parts else np.inf
@@ -172,9 +172,12 @@ def afflict_bulb(tube: Tube, random: Generator) -> None:
         beyond = np.clip(tube.along - at, 0, 1) * np.clip((top - tube.along) / 12, 0, 1)
         tube.radii += beyond * (np.minimum(tube.radii, random.uniform(0.5, 1.5)) - tube.radii)
         tube.diseased = np.maximum(tube.diseased, 0.25 * beyond)
+    elif kind < 0.31:
+        stent(tube, at, random)
+        profile = narrow(tube, at, random) if random.random() < 0.45 else 0 * tube.along
     else:
-        profile = narrow(tube, at, random)
-    if random.random() < 0.55:
+        profile = narrow(tube, at, random, left=random.choice([0, random.uniform(0.12, 0.55)]))
+    if random.random() < 0.55 and profile.any():
         calcify(tube, profile, random)
 
 

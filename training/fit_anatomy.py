@@ -27,12 +27,16 @@ from bayesvessel.anatomy.labels import (
 from bayesvessel.model.arrays import Array
 from bayesvessel.model.course import Part
 
-from .disease import wander
-from .networks import fit, matrix_of
+from .networks import arrays_of, fit, load_layers
+from .spoiling import spoilt
 from .surveys import Survey, edge_truth
 
 WIDTH, TAPS = 80, 5
 PIECES_PER_STEP = 2600
+LEAST_EDGES = 4
+SPOILT, RENEWED = 0.8, 0.35  # the share of examples that are spoilt, and that are made anew when they are drawn
+# The short parts about the junctions would otherwise count for little.
+IMPORTANCE = torch.tensor([1.0 + (part in (Part.BULB, Part.SUPRACLINOID) or part >= Part.BASILAR) for part in Part])
 ROUND_ROWS = 256  # PyTorch compiles anew for each size of matrix
 
 
@@ -57,7 +61,9 @@ class _Gather(torch.autograd.Function):
     def backward(saved: Any, *slopes: Tensor) -> tuple[Tensor, None]:
         order = np.argsort(saved.rows.astype(np.uint16), kind="stable")
         starts = np.r_[0, np.cumsum(np.bincount(saved.rows))][: len(slopes[0]) + 1]
-        sums = embedding_bag(torch.from_numpy(order), slopes[0].reshape(-1, WIDTH), torch.from_numpy(starts), mode="sum")
+        sums = embedding_bag(
+            torch.from_numpy(order), slopes[0].reshape(-1, WIDTH), torch.from_numpy(starts), mode="sum"
+        )
         return sums[: len(slopes[0])], None
 
 
@@ -72,6 +78,10 @@ class AnatomyNetwork(nn.Module):
         self.told = nn.ModuleList(nn.Linear(WIDTH + BEARINGS, WIDTH) for _ in GUESS_BEFORE)
         self.last.weight.data *= 0.1
 
+    def named_layers(self) -> dict[str, nn.Module]:
+        stacks = {"layers": self.layers, "guesses": self.last_guesses, "told": self.told}
+        return {"first": self.first, "last": self.last, **stacks}
+
     def forward(self, features: Tensor, taps: Tensor, contexts: list[Context]) -> list[Tensor]:
         """The guesses, then the outputs."""
         count, spare = len(features), -len(features) % ROUND_ROWS
@@ -83,42 +93,12 @@ class AnatomyNetwork(nn.Module):
             if number in GUESS_BEFORE:
                 guesses.append(self.last_guesses[len(guesses)](state)[:count].float())
                 each = map(Tensor.numpy, guesses[-1].detach().split([len(context.sizes) for context in contexts]))
-                told = pad(torch.from_numpy(np.concatenate(list(map(bearings, each, contexts, views)))), (0, 0, 0, spare))
+                told = pad(
+                    torch.from_numpy(np.concatenate(list(map(bearings, each, contexts, views)))), (0, 0, 0, spare)
+                )
                 state = state + torch.relu(self.told[len(guesses) - 1](torch.cat([state, told.to(state)], dim=1)))
             state = state + torch.relu(layer(_Gather.apply(state, rows)))
         return [*guesses, self.last(state)[:count].float()]
-
-
-def examples_of(surveys: list[Survey], seed: int) -> list[Example]:
-    """Each as it was found, and bent and broken, since there are too few scans to show every shape."""
-    random = np.random.default_rng(seed)
-    each = (one for survey in surveys for one in (survey, _spoilt(survey, random), _spoilt(survey, random)))
-    return [_example(survey) for survey in each if len(survey.graph.heads) > 4]
-
-
-def _spoilt(survey: Survey, random: Generator) -> Survey:
-    graph, nodes, sections = survey.graph, survey.graph.nodes.copy(), survey.sections.copy()
-    points, open_ends, kept = graph.points, survey.open_ends.copy(), np.ones(len(nodes), bool)
-    if random.random() < 0.3:  # a slab
-        kept = (points[:, 2] - random.choice(points[:, 2])) * random.choice([-1, 1]) < random.uniform(10, 60)
-        open_ends[graph.tails[~kept[graph.heads]]] = True
-    named = np.flatnonzero(sections["part"] > Part.AORTA)
-    for node in random.choice(named, random.poisson(len(named) / 400)) if len(named) else ():
-        is_on_it = sections["vessel"][:, 0] == sections["vessel"][node, 0]
-        kept &= ~is_on_it | (abs(sections["along"][:, 0] - sections["along"][node, 0]) > random.exponential(5))
-    if random.random() < 0.2:
-        kept &= abs(points[:, 2] - random.choice(points[:, 2])) > random.uniform(1, 4)
-    for length in (12.0, 40.0):
-        rates, phases = random.normal(0, 1 / length, (3, 4)), random.uniform(0, 7, 4)
-        sways = random.normal(0, random.uniform(0, 0.11) * length, (4, 3))
-        nodes["centre"] += np.sin(points @ rates + phases) @ sways
-        for records in (nodes, sections):
-            slopes = np.cos(points @ rates + phases) * (records["tangent"] @ rates)
-            records["tangent"] += slopes @ sways
-            records["tangent"] /= np.linalg.norm(records["tangent"], axis=1, keepdims=True)
-    nodes["radius"] *= np.exp(0.07 * wander(points[:, 2] + points[:, 0], 30, random))
-    graph, used = type(graph)(nodes, graph.scores, graph.heads).with_edges(kept[graph.tails.reshape(-1, 2)].all(axis=1))
-    return Survey(graph, open_ends[used], survey.is_ct, sections[used])
 
 
 def _example(survey: Survey) -> Example:
@@ -140,50 +120,71 @@ def _posed(example: Example, random: Generator) -> Example:
     matrix = (turn.as_matrix() * np.exp(size + random.normal(0, 0.05, 3)) * (mirror, 1, 1)).T.astype(np.float32)
     own, spread = context.own.copy(), np.array([0.13, 0.12] + [0.3] * len(OBSERVED), np.float32)
     own[:, 0] += 2 * size
-    own[:, : len(spread)] += random.normal(0, spread) + np.repeat(random.normal(0, spread / 2, (len(own) // 2, len(spread))), 2, 0)
+    own[:, : len(spread)] += random.normal(0, spread) + np.repeat(
+        random.normal(0, spread / 2, (len(own) // 2, len(spread))), 2, 0
+    )
     posed = context._replace(own=own, chords=context.chords @ matrix, middles=context.middles @ matrix)
     return example._replace(context=posed, side=example.side * np.float32(mirror))
 
 
-def _batch(examples: list[Example], shares: Array, random: Generator) -> tuple[list[Context], list[Tensor]]:
-    chosen, count = [], 0
-    while count < PIECES_PER_STEP:
-        chosen.append(_posed(examples[np.searchsorted(shares, random.random())], random))
-        count += len(chosen[-1].context.sizes)
+class _Pool:
+    """Draws examples: more often of the surveys that the model gets wrong, and spoilt anew every few times."""
+
+    def __init__(self, surveys: list[Survey], random: Generator) -> None:
+        self.surveys, self.random = [survey for survey in surveys if len(survey.graph.heads) > LEAST_EDGES], random
+        # A small crop matters as a whole scan does, and costs less.
+        self.shares = np.array([max(len(survey.graph.heads), 500) ** -0.4 for survey in self.surveys])
+        self.losses, self.examples = np.full(len(self.surveys), 0.5), dict[int, Example]()
+
+    def draw(self) -> tuple[list[int], list[Example]]:
+        numbers, chosen, count, random = [], [], 0, self.random
+        shares = np.cumsum(self.shares * np.sqrt(self.losses.clip(0.02, 0.5)))
+        while count < PIECES_PER_STEP:
+            numbers.append(number := int(np.searchsorted(shares, random.uniform(0, shares[-1]))))
+            if number not in self.examples or random.random() < RENEWED:
+                changed = spoilt(survey := self.surveys[number], random)
+                is_usable = len(changed.graph.heads) > LEAST_EDGES and random.random() < SPOILT
+                self.examples[number] = _example(changed if is_usable else survey)
+            chosen.append(_posed(self.examples[number], random))
+            count += len(chosen[-1].context.sizes)
+        return numbers, chosen
+
+
+def _batch(chosen: list[Example]) -> list[Tensor]:
     sizes = np.array([len(example.context.sizes) for example in chosen])
     taps = [
-        np.where((rows := taps_of(example.context)) == size, count, rows + end - size)
+        np.where((rows := taps_of(example.context)) == size, sizes.sum(), rows + end - size)
         for example, size, end in zip(chosen, sizes, np.cumsum(sizes), strict=True)
     ]
     columns = ([one.context.features for one in chosen], *zip(*(one[1:] for one in chosen), strict=True))
-    return [one.context for one in chosen], [
-        torch.from_numpy(values) for values in (np.concatenate(taps, axis=1), *map(np.concatenate, columns))
-    ]
+    return [torch.from_numpy(values) for values in (np.concatenate(taps, axis=1), *map(np.concatenate, columns))]
 
 
 def fit_anatomy(
-    examples: list[Example], steps: int, seed: int, network: AnatomyNetwork | None = None
+    surveys: list[Survey], steps: int, seed: int, start: dict[str, Array] | None = None
 ) -> dict[str, Array]:
-    network, random = network or AnatomyNetwork(examples[0].context.features.shape[1]), np.random.default_rng(seed)
-    # A small crop matters as a whole scan does, and costs less.
-    shares = np.cumsum([max(len(example.parts), 100) ** -0.4 for example in examples])
-    shares /= shares[-1]
+    """From nothing, or on from the weights `start`."""
+    pool = _Pool(surveys, np.random.default_rng(seed))
+    network = AnatomyNetwork(pool.draw()[1][0].context.features.shape[1])
+    if start:
+        load_layers(network.named_layers(), start)
 
     def losses() -> dict[str, Tensor]:
-        contexts, (taps, features, parts, downstream, side) = _batch(examples, shares, random)
+        numbers, chosen = pool.draw()
+        taps, features, parts, downstream, side = _batch(chosen)
         with torch.autocast("cpu", torch.bfloat16):
-            *guesses, outputs = network(features, taps, contexts)
+            *guesses, outputs = network(features, taps, [example.context for example in chosen])
         both, difference = outputs[::2] + outputs[1::2], outputs[::2] - outputs[1::2]
         is_named = parts[:, Part.BRACHIOCEPHALIC :].sum(dim=1)
         flow = logistic_loss(difference[:, DOWNSTREAM], downstream, reduction="none")
+        part = cross_entropy(both[:, :DOWNSTREAM], parts, IMPORTANCE, reduction="none")
+        pool.losses[numbers] = [float(own.mean()) for own in part.detach().split([len(one.parts) for one in chosen])]
         return {
-            "part": cross_entropy(both[:, :DOWNSTREAM], parts),
+            "part": part.mean(),
             "guesses": torch.stack([0.25 * cross_entropy(guess[::2] + guess[1::2], parts) for guess in guesses]).sum(),
             "flow": 0.5 * (flow * (is_named + 0.2 * parts[:, Part.UNNAMED])).mean(),
             "side": 0.5 * (logistic_loss(both[:, RIGHT], (side + 1) / 2, reduction="none") * is_named).mean(),
         }
 
-    fit(network, losses, steps, 3e-3)
-    stacks = {"layers": network.layers, "guesses": network.last_guesses, "told": network.told}
-    arrays = {name: np.stack([matrix_of(layer) for layer in layers]) for name, layers in stacks.items()}
-    return arrays | {"first": matrix_of(network.first), "last": matrix_of(network.last)}
+    fit(network, losses, steps, 2e-3 if start else 3e-3)
+    return arrays_of(network.named_layers())

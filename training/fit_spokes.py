@@ -17,9 +17,10 @@ from bayesvessel.tracking.observation import CELL_WIDTH, OUTPUTS, Cell
 from bayesvessel.tracking.observation import Output as Pose
 
 from .corpus import read_shards
-from .networks import HARMONIC, SpokeNetwork, fit, laplace, robust
+from .networks import HARMONIC, SpokeNetwork, arrays_of, fit, laplace, load_layers, robust
 
-Batch = dict[str, Tensor]
+type Batch = dict[str, Tensor]
+type Weights = dict[str, Array]
 ON, OFF, SECTIONS = 320, 192, 512  # examples in a step
 CELL_SHARPNESS = 18.0
 
@@ -52,8 +53,15 @@ def _cell_losses(outputs: Tensor, truth: Tensor) -> dict[str, Tensor]:
     }
 
 
-def fit_observation(folder: Path, steps: int, network: SpokeNetwork | None = None) -> dict[str, Array]:
-    network = network or SpokeNetwork(OUTPUTS)
+def _fitted(network: SpokeNetwork, losses: Callable[[], Batch], steps: int, start: Weights | None) -> Weights:
+    if start:
+        load_layers(network.named_layers(), start)
+    fit(network, losses, steps, 2.5e-3 if start else 4e-3)
+    return arrays_of(network.named_layers())
+
+
+def fit_observation(folder: Path, steps: int, start: Weights | None = None) -> Weights:
+    network = SpokeNetwork(OUTPUTS)
     draw_on, draw_off = _batches(folder, "on", ON), _batches(folder, "off", OFF)
 
     def losses() -> dict[str, Tensor]:
@@ -87,12 +95,11 @@ def fit_observation(folder: Path, steps: int, network: SpokeNetwork | None = Non
             **_cell_losses(outputs, on["cells"]),
         }
 
-    fit(network, losses, steps, 4e-3)
-    return network.arrays()
+    return _fitted(network, losses, steps, start)
 
 
-def fit_sections(folder: Path, steps: int, network: SpokeNetwork | None = None) -> dict[str, Array]:
-    network, draw = network or SpokeNetwork(len(Section)), _batches(folder, "sections", SECTIONS)
+def fit_sections(folder: Path, steps: int, start: Weights | None = None) -> Weights:
+    network, draw = SpokeNetwork(len(Section)), _batches(folder, "sections", SECTIONS)
 
     def losses() -> dict[str, Tensor]:
         batch = draw()
@@ -114,5 +121,4 @@ def fit_sections(folder: Path, steps: int, network: SpokeNetwork | None = None) 
             "calcium": 0.7 * logistic_loss(outputs[:, :, Section.CALCIUM], batch["calcium"]),
         }
 
-    fit(network, losses, steps, 4e-3)
-    return network.arrays()
+    return _fitted(network, losses, steps, start)

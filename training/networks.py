@@ -34,20 +34,29 @@ class SpokeNetwork(nn.Module):
             state = state + torch.relu(layer(taps) + pooled(torch.cat([state.mean(0), state.amax(0)], dim=1)))
         return self.last(state).transpose(0, 1).float()
 
-    def arrays(self) -> dict[str, Array]:
-        return {
-            "first": matrix_of(self.first),
-            "layers": np.stack([matrix_of(layer) for layer in self.layers]),
-            "pooled": np.stack([matrix_of(layer) for layer in self.pooled]),
-            "last": matrix_of(self.last),
-        }
+    def named_layers(self) -> dict[str, nn.Module]:
+        return {"first": self.first, "layers": self.layers, "pooled": self.pooled, "last": self.last}
 
 
 def matrix_of(layer: nn.Module) -> Array:
-    """Inputs by outputs, with any bias as the last row."""
-    return torch.cat(
-        [part.detach().T if part.ndim == 2 else part.detach()[None] for part in layer.parameters()]
-    ).numpy()
+    """Inputs by outputs, with any bias as the last row. A list of layers gives a stack of those."""
+    if isinstance(layer, nn.ModuleList):
+        return np.stack([matrix_of(one) for one in layer])
+    return torch.cat([part.detach().reshape(len(part), -1).T for part in layer.parameters()]).numpy()
+
+
+def arrays_of(layers: dict[str, nn.Module]) -> dict[str, Array]:
+    return {name: matrix_of(layer) for name, layer in layers.items()}
+
+
+def load_layers(layers: dict[str, nn.Module], arrays: dict[str, Array]) -> None:
+    """The reverse of `arrays_of`."""
+    for name, layer in layers.items():
+        is_list = isinstance(layer, nn.ModuleList)
+        for one, matrix in zip(layer if is_list else [layer], arrays[name] if is_list else [arrays[name]], strict=True):
+            one.weight.data = torch.tensor(matrix[: one.in_features].T.copy())
+            if one.bias is not None:
+                one.bias.data = torch.tensor(matrix[-1])
 
 
 def save_weights(path: Path, arrays: dict[str, Array]) -> None:

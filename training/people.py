@@ -17,12 +17,12 @@ from .disease import wander
 SWAYS = {
     "aorta": (4, 40), "brachiocephalic": (5, 20), "subclavian": (6, 18), "common carotid": (5, 22),
     "bulb": (1.5, 12), "neck": (4.5, 13), "petrous": (1.3, 9), "cavernous": (1.6, 6.5), "supraclinoid": (1.4, 7),
-    "external carotid": (2.5, 10), "V1": (4, 9), "V2": (2, 6), "V3": (2.5, 7), "V4": (4, 14), "basilar": (3.5, 16),
+    "external carotid": (3.5, 11), "V1": (4, 9), "V2": (2, 6), "V3": (2.5, 7), "V4": (4, 14), "basilar": (3.5, 16),
     "middle cerebral": (2.5, 10), "anterior cerebral": (1.5, 8), "posterior cerebral": (2, 8),
     BRANCH: (2, 6), VEIN: (2, 15),
 }  # fmt: skip
 TIGHTEST_BEND = 1.6  # radii
-COILS = {"neck": 0.14, "V1": 0.05, "common carotid": 0.02}  # the share of each with a full loop
+COILS = {"neck": 0.18, "V1": 0.05, "common carotid": 0.02}  # the share of each with a full loop
 BRAIN = np.array([0.0, -10.0, 130.0])
 # For each artery: how many more branches leave it, their least and greatest radius, and their greatest length.
 TWIGS = {

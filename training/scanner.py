@@ -34,7 +34,9 @@ def acquire(scene: Scene, random: Generator) -> Acquisition:
     blur = _between(max(0.25, 0.55 * pixel), max(0.85, pixel), random)
     blur_across = max(thickness * random.uniform(0.33, 0.55), blur * random.uniform(0.7, 1.1))
     sharpening = random.choice([0, 0, 0, random.uniform(0, 0.5)])
-    sources = [np.linspace(low, -low, count) for low, count in zip(canvas.origin, canvas.values.shape[::-1], strict=True)]
+    sources = [
+        np.linspace(low, -low, count) for low, count in zip(canvas.origin, canvas.values.shape[::-1], strict=True)
+    ]
     xs, ys, zs = (
         np.arange(source[0] + random.uniform(0, step), source[-1], step)
         for source, step in zip(sources, (pixel, pixel, spacing), strict=True)

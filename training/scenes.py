@@ -46,7 +46,14 @@ def random_scene(random: Generator, texture: Array) -> Scene:
 
 
 def painted(
-    tubes: list[Tube], half: Array, step: float, illness: float, is_plain: bool, share_of_ct: float, random: Generator, texture: Array
+    tubes: list[Tube],
+    half: Array,
+    step: float,
+    illness: float,
+    is_plain: bool,
+    share_of_ct: float,
+    random: Generator,
+    texture: Array,
 ) -> Scene:
     """The tubes filled with contrast, diseased at `illness` places per mm, and set in tissue."""
     counts = np.rint(2 * half / step).astype(int)
@@ -59,10 +66,12 @@ def painted(
     # The cavernous sinus fills before the jugular does.
     cavernous = (1.0 if is_ct and random.random() < 0.35 else venous) * random.uniform(0.65, 1.02)
     drift = random.uniform(0, 0.05 if is_ct else 0.22)
+    saturation = 0 if is_ct else random.uniform(0, 0.6) ** 2  # of blood that runs along the slices
     for tube in tubes:
         if not is_plain or random.random() < 0.5:
             vary(tube, random)
         tube.enhancement *= np.exp(drift * wander(tube.along, 25, random))
+        tube.enhancement *= 1 - saturation * (1 - abs(tube.axes[:, 2, 2])) ** 2
         if tube.is_vein:
             unevenness = 0.08 * wander(tube.along, 20, random) + 0.14 * wander(tube.along, 90, random)
             tube.enhancement *= (cavernous if tube.in_sinus.any() else venous) * np.exp(unevenness)
@@ -109,6 +118,8 @@ def _paint(scene: Scene, painter: Painter) -> None:
         for shell in tube.shells:
             if shell.kind == "flap":
                 paint_tube(canvas, tube.course, tube.axes, shell.outer, shell.values, shell.inner)
+    if not scene.is_ct and not scene.is_plain:
+        painter.disturbed_flow()
 
 
 def _paint_lumen(canvas: Canvas, tube: Tube, scene: Scene) -> None:

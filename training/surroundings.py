@@ -73,6 +73,12 @@ class Painter:
             lump = Lump(0, value, value, 0.2 * value, random.uniform(2, 6), 1.0)
             self.lump(random.uniform(-1, 1, 3) * self.half, np.exp(random.uniform(0.3, 2.6, 3)), lump)
 
+    def disturbed_flow(self) -> None:
+        """On MRA, blood that is slow or swirls is dark, in patches that fill part of a lumen."""
+        random, values = self.random, self.canvas.values
+        loss = random.uniform(0, 0.75) ** 2 * np.clip(self.field(random.uniform(2, 7)) * 0.7, 0, 1)
+        values -= loss * np.maximum(values - self.tissue, 0)
+
     def bone(self, air: bool = False) -> Lump:
         random = self.random
         marrow = random.choice(
@@ -194,7 +200,9 @@ class Painter:
                 aside, size = tube.beside(row, random.uniform(0, 7)), random.uniform(1.5, 3.2)
                 along = polyline.unit(aside + random.normal(0, 0.6, 3))
                 axes = section_axes(np.array([0 * along, along]))[0]
-                bone = self.bone()._replace(shell=random.uniform(0.2, 1), core_value=self.blood * random.uniform(0.6, 1.5))
+                bone = self.bone()._replace(
+                    shell=random.uniform(0.2, 1), core_value=self.blood * random.uniform(0.6, 1.5)
+                )
                 centre = tube.course[row] + aside * (tube.healthy[row] + size) + along * length * 0.7
                 self.lump(centre, np.array([size, size * random.uniform(1, 1.6), length]), bone, axes)
             level = self.cavernous if is_carotid else self.tissue + (self.venous - self.tissue) * random.uniform(0.6, 1)

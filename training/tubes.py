@@ -77,8 +77,10 @@ def companions(tubes: list[Tube], reach: float, random: Generator, rate: float =
     more = []
     for artery in [tube for tube in tubes if tube.importance == 1 and len(tube.course) > 30]:
         if random.random() < 0.3 * rate:
-            radius = random.uniform(0.5, 2.6) * min(float(artery.healthy.mean()), 3)
+            radius = random.uniform(0.5, 3) * min(float(artery.healthy.mean()), 3)
             gap = random.uniform(-0.3, 1.2) + 0.7 * wander(artery.along, 20, random) ** 2
+            if random.random() < 0.3:  # a bend of the artery presses into it, and only its wall parts them
+                gap -= radius * np.clip(wander(artery.along, 30, random), 0, 1)
             aside = polyline.unit(np.cross(artery.axes[:, 2], random.normal(size=3)))
             beside = artery.course + aside * (artery.healthy + radius + gap)[:, None]
             beside = beside[random.integers(max(len(beside) - 200, 1)) :][: random.integers(100, 300)]

@@ -66,12 +66,16 @@ def bearings(guess: Array, context: Context, views: Array) -> Array:
 
 def label(context: Context) -> Labels:
     """The mean of the model's views of the graph and of its mirror image, so that it favours no side."""
+    if not len(context.sizes):
+        return Labels(np.zeros((0, len(Part))), np.zeros(0), np.zeros(0))
     views, taps, flip = views_of(context), taps_of(context), np.array([-1, 1, 1], np.float32)
     own, mirrored = (
         _labels(_outputs(each, views, taps), context.piece_of)
         for each in (context, context._replace(chords=context.chords * flip, middles=context.middles * flip))
     )
-    return Labels((own.parts + mirrored.parts) / 2, (own.downstream + mirrored.downstream) / 2, (own.right - mirrored.right) / 2)
+    return Labels(
+        (own.parts + mirrored.parts) / 2, (own.downstream + mirrored.downstream) / 2, (own.right - mirrored.right) / 2
+    )
 
 
 def _outputs(context: Context, views: Array, taps: Array) -> Array:

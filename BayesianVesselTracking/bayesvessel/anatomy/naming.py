@@ -41,7 +41,7 @@ class Naming:
         bridged, first_bridge = with_bridges(self.graph, open_ends), len(self.graph.heads)
         labels = label(context_of(bridged, first_bridge, open_ends, search.observer.levels.is_ct))
         self.labels = Labels(*(each[:first_bridge] for each in labels))
-        routes = routes_of(bridged, labels, self._are_shut(bridged, labels))
+        routes = routes_of(bridged, labels, self._are_shut(bridged, labels), first_bridge)
         routes = [route for route in routes if route.probability >= SURE_NAME]
         routes = with_sides(routes, self.graph.points) if search.scan.oriented else routes
         self.routes = without_rivals(routes, self.graph.points)
@@ -55,8 +55,13 @@ class Naming:
             if labels.parts[edge, Part.BRACHIOCEPHALIC :].sum() < LEAST_DOUBT or parts[edge] in (Part.BULB, Part.NECK):
                 continue
             start, stop = self.graph.points[ends]
-            is_shut[edge : edge + 2] = (parts[edge] in IN_THE_HEAD and bridged.lengths[edge] > LONGEST_GAP_IN_HEAD_MM) or (
-                any(self.search.reason_at_leaf(end) is StopReason.LUMEN_ENDS for end in ends[self.graph.degrees[ends] == 1])
+            is_shut[edge : edge + 2] = (
+                parts[edge] in IN_THE_HEAD and bridged.lengths[edge] > LONGEST_GAP_IN_HEAD_MM
+            ) or (
+                any(
+                    self.search.reason_at_leaf(end) is StopReason.LUMEN_ENDS
+                    for end in ends[self.graph.degrees[ends] == 1]
+                )
                 and self.search.is_dark_along(start, stop - start)
             )
         return is_shut

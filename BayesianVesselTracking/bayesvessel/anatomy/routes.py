@@ -16,7 +16,6 @@ CAROTID = "carotid"  # the common and the internal carotid, which are followed a
 FAMILIES = {CAROTID: PARTS_OF[COMMON] + PARTS_OF[INTERNAL]} | {
     kind: parts for kind, parts in PARTS_OF.items() if kind not in (COMMON, INTERNAL)
 }
-FAMILY_OF = {part: family for family, parts in FAMILIES.items() for part in parts}
 LONGEST_MM = {  # further on, an artery's branches are too alike to tell apart
     "subclavian": 120.0,
     EXTERNAL: 80.0,
@@ -25,6 +24,7 @@ LONGEST_MM = {  # further on, an artery's branches are too alike to tell apart
     "posterior cerebral": 40.0,
 }
 LEAST_OWN_EVIDENCE = 3.0  # of one artery in a tree
+LEAST_SHARE = 0.01  # no part is ruled out at any one place
 SIDES_APART_MM = 18.0  # arteries of the neck that lie nearer than this are of one side
 
 
@@ -34,7 +34,6 @@ class Route:
     nodes: Array  # of the graph, downstream. Two in a row need not be joined: a gap may have been bridged
     parts: Array  # for each node
     evidence: float
-    support: float  # the evidence of its whole tree
     probability: float
     right: float  # the log odds that it is on the patient's right
     side: str = ""
@@ -48,33 +47,52 @@ class Route:
         return bool(((self.parts >= PARTS_OF[kind][0]) & (self.parts <= PARTS_OF[kind][-1])).any())
 
 
-def routes_of(graph: Graph, labels: Labels, is_barred: Array) -> list[Route]:
+def routes_of(graph: Graph, labels: Labels, is_barred: Array, first_bridge: int) -> list[Route]:
     """All stretches that look like a named artery, those of the best founded tree first."""
     routes = []
-    for tree in trees_of(graph, labels, is_barred):
+    for tree in trees_of(graph, labels, is_barred, first_bridge):
         arteries: dict[int, list[Branch]] = {}
         for number, branch in enumerate(tree):
-            goes_on = branch.feeder >= 0 and FAMILY_OF[tree[branch.feeder].part] == FAMILY_OF[branch.part]
+            goes_on = branch.feeder >= 0 and branch.kind == INTERNAL
             arteries[number] = [*(arteries.pop(branch.feeder) if goes_on else []), branch]
-        support = sum(branch.evidence for branch in tree)
-        routes += [_route(graph, labels, branches, support) for branches in arteries.values()]
+        routes += [_route(graph, labels, branches) for branches in arteries.values()]
     return [route for route in routes if route.evidence > LEAST_OWN_EVIDENCE]
 
 
-def _route(graph: Graph, labels: Labels, branches: list[Branch], support: float) -> Route:
-    family, edges = FAMILY_OF[branches[0].part], np.concatenate([branch.edges for branch in branches])
-    parts = np.concatenate([np.full(len(branch.edges), branch.part) for branch in branches])
+def _route(graph: Graph, labels: Labels, branches: list[Branch]) -> Route:
+    family = CAROTID if branches[0].kind in (COMMON, INTERNAL) else branches[0].kind
+    edges = np.concatenate([branch.edges for branch in branches])
+    parts = np.concatenate([_parts_along(graph, labels, branch) for branch in branches])
     edges = edges[: np.searchsorted(np.cumsum(graph.lengths[edges]), LONGEST_MM.get(family, np.inf)) + 1]
-    own, shares = labels.parts[edges][:, FAMILIES[family]].sum(axis=1), graph.lengths[edges] / graph.lengths[edges].sum()
+    own, shares = (
+        labels.parts[edges][:, FAMILIES[family]].sum(axis=1),
+        graph.lengths[edges] / graph.lengths[edges].sum(),
+    )
     return Route(
         family,
         graph.nodes_of(edges),
         np.r_[parts[0], parts[: len(edges)]],
         sum(branch.evidence for branch in branches),
-        support,
         float(shares @ own),
         float(shares @ labels.right[edges]),
     )
+
+
+def _parts_along(graph: Graph, labels: Labels, branch: Branch) -> Array:
+    """For each edge, the likeliest part, given that they come in their order."""
+    own, edges = np.array(PARTS_OF[branch.kind]), branch.edges
+    sums = np.cumsum(np.c_[0 * own, graph.lengths[edges] * np.log(labels.parts[edges][:, own].T + LEAST_SHARE)], axis=1)
+    best, leads = sums[0], []  # `best` is of the parts so far, for each place at which they could end
+    for gained in sums[1:]:
+        leads.append(best - gained)
+        best = gained + np.maximum.accumulate(leads[-1])
+    parts, end = np.full(len(edges), own[-1]), len(edges)
+    for part, lead in zip(own[-2::-1], leads[::-1], strict=True):
+        end = int(lead[: end + 1].argmax())
+        parts[:end] = part
+    parts[-1] = own[-1] if branch.is_whole else parts[-1]
+    parts[0] = own[0] if branch.feeder >= 0 else parts[0]
+    return parts
 
 
 def feeder_of(route: Route, routes: list[Route]) -> Route | None:

@@ -241,7 +241,7 @@ class _Person:
         posterior = self.add("posterior cerebral", side, knots, (radius, 0.85 * radius), basilar, at_end=True)
         is_fetal, joins = self.has("fetal posterior cerebral", side), int(random.uniform(6, 12) / STEP_MM)
         if is_fetal or random.random() < 0.5:
-            ends = np.array([internal.points[-int(random.uniform(6, 11) / STEP_MM)], posterior.points[joins]])
+            ends = np.array([internal.points[-int(random.uniform(5, 14) / STEP_MM)], posterior.points[joins]])
             knots = np.array([ends[0], ends.mean(axis=0) + random.normal(0, 1, 3), ends[1]])
             self.add(BRANCH, side, knots, radius if is_fetal else random.uniform(0.35, 0.8), internal, outlet=posterior)
         if is_fetal and random.random() < 0.5:

@@ -142,7 +142,9 @@ class Search:
             ways = np.tile(RAYS[RAYS @ unit(last) > FAN_COSINE], (len(FAN_MM), 1))
             fan = tip["centre"] + ways * np.repeat(FAN_MM, len(ways) // len(FAN_MM))[:, None]
             sizes = np.full(len(fan), np.median(nodes["radius"][-LAST_NODES:]))
-            points, axes, radii, brightness = map(np.concatenate, zip(spots, (fan, ways, sizes, 0 * sizes + tip["blood"]), strict=True))
+            points, axes, radii, brightness = map(
+                np.concatenate, zip(spots, (fan, ways, sizes, 0 * sizes + tip["blood"]), strict=True)
+            )
             seeds = sure_seeds(
                 self.observer, points, axes, radii, self.blood if self.observer.levels.is_ct else brightness
             )

@@ -34,7 +34,7 @@ def drawn(*vessels):
 
 def ends_of(*vessels):
     graph, labels = drawn(*vessels)
-    routes = without_rivals(routes_of(graph, labels, np.zeros(len(graph.heads), bool)), graph.points)
+    routes = without_rivals(routes_of(graph, labels, np.zeros(len(graph.heads), bool), len(graph.heads)), graph.points)
     return [(route.family, *map(tuple, graph.points[route.nodes[[0, -1]]].round().tolist())) for route in routes]
 
 
@@ -66,9 +66,7 @@ def test_the_basilar_starts_where_the_vertebrals_meet_though_its_label_starts_la
 
 @pytest.mark.parametrize(("apart", "count"), [(8, 1), (45, 2)])
 def test_a_lesser_twin_is_dropped_beside_an_artery_but_not_across_the_neck(apart, count):
-    found = ends_of(
-        ([(0, 0, 0), (0, 0, 60)], {Part.NECK: 0.95}), ([(apart, 0, 10), (apart, 0, 50)], {Part.NECK: 0.95})
-    )
+    found = ends_of(([(0, 0, 0), (0, 0, 60)], {Part.NECK: 0.95}), ([(apart, 0, 10), (apart, 0, 50)], {Part.NECK: 0.95}))
     assert found == [(CAROTID, (0, 0, 0), (0, 0, 60)), (CAROTID, (apart, 0, 10), (apart, 0, 50))][:count]
 
 
@@ -77,7 +75,7 @@ def test_a_lesser_twin_is_dropped_beside_an_artery_but_not_across_the_neck(apart
 def test_a_coil_whose_limbs_cross_is_followed_round_once(width, height):
     loop = [(0, 0, 0), (0, 0, 20), (0, 0, 20 + height), (width, 0, 20 + height), (width, 0, 20), (0, 0, 20)]
     graph, labels = drawn(([*loop, (-20, 0, 20)], {Part.NECK: 0.95}))
-    (route,) = routes_of(graph, labels, np.zeros(len(graph.heads), bool))
+    (route,) = routes_of(graph, labels, np.zeros(len(graph.heads), bool), len(graph.heads))
     assert polyline.arc_length(graph.points[route.nodes])[-1] == pytest.approx(40 + 2 * (width + height))
 
 
