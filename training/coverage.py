@@ -16,7 +16,7 @@ from .people import random_person
 from .scenes import Scene, painted
 from .tubes import companions, foreign_tubes, tubes_of
 
-COVERAGES = {"whole": 0.24, "head": 0.2, "neck": 0.12, "one side": 0.32, "elsewhere": 0.12}
+COVERAGES = {"whole": 0.22, "head": 0.24, "neck": 0.12, "one side": 0.34, "elsewhere": 0.08}
 MOST_VOXELS = {"whole": 13e6, "head": 8e6, "neck": 7e6, "one side": 5e6, "elsewhere": 2e6}
 FINEST_MM = 0.42
 ON_ONE_SIDE = (COMMON, INTERNAL, EXTERNAL, "middle cerebral", "anterior cerebral")

@@ -228,11 +228,15 @@ class Sampler:
         weights = truth.importance**1.3 * ~truth.is_vein * (truth.overlap < 0.55) / np.hypot(truth.radii, 3)
         weights *= 1 + 2 * self.spoilt(np.arange(len(weights))) + 1.5 * truth.calcium.mean(axis=1) * (truth.radii < 2)
         weights *= 1 + truth.stent
-        rows = self.rows(weights * np.where(truth.is_open, truth.open_mm.min(axis=1) > 0.5 * truth.radii, 0.1), count)
+        rows = self.rows(weights * np.where(truth.is_open, truth.open_mm.min(axis=1) > 0.5 * truth.radii, 0.04), count)
         count = len(rows)
         course = unit(truth.axes[rows, 2] + truth.tangents[rows] * random.uniform(0, 1, (count, 1)))
         radii = np.where(truth.is_open[rows], truth.radii[rows], random.uniform(0.2, 2.5, count))  # a clot has no lumen
         found = self._followed(np.c_[truth.centres[rows], course, radii, truth.blood[rows]], 0.7, 1.5)
+        # Where a lumen hardly shows, a track cuts straight through the plaque.
+        found[:, :3] += (
+            (random.random((count, 1)) < 0.3) * random.random((count, 1)) ** 0.5 * (truth.middles[rows] - found[:, :3])
+        )
         axes = unit(
             (course + found[:, 3:6]) / 2 * random.choice([-1, 1], (count, 1))
             + self.spread(count, (0.06, 0.2), (0.75, 0.25), 3)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
 from bayesvessel.model import polyline
 from bayesvessel.model.arrays import Array
@@ -17,10 +18,16 @@ from .disease import wander
 SWAYS = {
     "aorta": (4, 40), "brachiocephalic": (5, 20), "subclavian": (6, 18), "common carotid": (5, 22),
     "bulb": (1.5, 12), "neck": (4.5, 13), "petrous": (1.3, 9), "cavernous": (1.6, 6.5), "supraclinoid": (1.4, 7),
-    "external carotid": (3.5, 11), "V1": (4, 9), "V2": (2, 6), "V3": (2.5, 7), "V4": (4, 14), "basilar": (3.5, 16),
+    "external carotid": (3.5, 11), "V1": (4, 9), "V2": (3.2, 7.5), "V3": (2.5, 7), "V4": (4, 14), "basilar": (3.5, 16),
     "middle cerebral": (2.5, 10), "anterior cerebral": (1.5, 8), "posterior cerebral": (2, 8),
     BRANCH: (2, 6), VEIN: (2, 15),
 }  # fmt: skip
+# Degrees about each axis, and the least and greatest rise in mm.
+SWINGS = {
+    "middle cerebral": ((5, 12, 12), -4, 4),
+    "anterior cerebral": ((16, 2, 2), -2, 4),
+    "posterior cerebral": ((13, 8, 8), -3, 8),
+}
 TIGHTEST_BEND = 1.6  # radii
 COILS = {"neck": 0.18, "V1": 0.05, "common carotid": 0.02}  # the share of each with a full loop
 BRAIN = np.array([0.0, -10.0, 130.0])
@@ -43,6 +50,8 @@ def random_person(random: Generator) -> list[Vessel]:
     age = random.choice([random.uniform(0, 0.6), random.uniform(0.4, 1.5)])
     for vessel in vessels:
         _sway(vessel, age * np.exp(random.normal(0, 0.3)), random)
+    for vessel in vessels:
+        _swing(vessel, random)
     for vessel in vessels:
         _reattach(vessel, *joints[vessel])
     for vessel in vessels:
@@ -107,6 +116,15 @@ def _sway(vessel: Vessel, age: float, random: Generator) -> None:
     tangents = polyline.tangents(vessel.points)
     offsets -= tangents * (offsets * tangents).sum(axis=1, keepdims=True)
     vessel.points = vessel.points + gaussian_filter1d(offsets, 3, axis=0, mode="nearest")
+
+
+def _swing(vessel: Vessel, random: Generator) -> None:
+    """A cerebral artery leaves at its own angle, and arches up or sags."""
+    if vessel.kind in SWINGS:
+        along, (degrees, lowest, highest) = np.arange(len(vessel.points))[:, None] * STEP_MM, SWINGS[vessel.kind]
+        turned = Rotation.from_rotvec(random.normal(0, degrees), degrees=True).apply(vessel.points - vessel.points[0])
+        arch = np.sin(np.minimum(along / random.uniform(10, 30), 1) * random.choice([1, 1, 2]) * np.pi / 2)
+        vessel.points = vessel.points[0] + turned + arch * (0, 0, random.uniform(lowest, highest))
 
 
 def _reattach(vessel: Vessel, first: int, last: int) -> None:

@@ -22,6 +22,7 @@ class Truth:
 
     tube: Array  # its number
     centres: Array
+    middles: Array  # of the healthy vessel
     axes: Array
     tangents: Array  # of the lumen, which sidesteps at a plaque
     contours: Array
@@ -78,6 +79,7 @@ def _columns(scene: Scene, number: int, tube: Tube) -> tuple[Array, ...]:
     return (
         np.full(count, number),
         centres,
+        tube.course,
         tube.axes,
         polyline.tangents(centres),
         contours,

@@ -63,6 +63,7 @@ def course_of(naming: Naming, track: Track) -> Course:
     else:
         has_origin, origin = reasons[0] in (StopReason.JUNCTION, StopReason.JOINED_LARGER_VESSEL), route.nodes[0]
     course = Course(parts, kind, route.side, route.probability, bool(first <= last), has_origin and reaches(origin))
+    course = replace(course, is_empty_beyond=is_shut and naming.is_empty_beyond(route))
     return _with_neighbours(naming, course, route) if kind == INTERNAL else course
 
 

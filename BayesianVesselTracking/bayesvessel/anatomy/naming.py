@@ -9,7 +9,7 @@ import numpy as np
 
 from ..model import polyline
 from ..model.arrays import Array
-from ..model.course import COMMON, EXTERNAL, IN_THE_HEAD, PARTS_OF, UNPAIRED, VERTEBRAL, Part
+from ..model.course import COMMON, EXTERNAL, IN_THE_HEAD, PARTS_OF, UNPAIRED, Part
 from ..model.track import StopReason
 from ..tracking.exploring import Search
 from ..tracking.graph import Graph
@@ -19,7 +19,7 @@ from .bridges import LONGEST_MM as LONGEST_GAP_MM
 from .bridges import with_bridges
 from .context import context_of
 from .labels import Labels, label
-from .routes import CAROTID, FAMILIES, Route, feeder_of, routes_of, without_rivals
+from .routes import CAROTID, FAMILIES, RUN_THROUGH, Route, feeder_of, routes_of, spliced, without_rivals
 from .sides import with_sides
 
 LONGEST_GAP_IN_HEAD_MM = 12.0  # that is bridged where the other side is near
@@ -29,7 +29,6 @@ LEAST_EXTERNAL_MM = 12.0  # so much of an external carotid shows that the fork h
 LEAST_DOUBT = 0.02  # of a name
 MOST_ROUNDS = 4
 LOOSE = (StopReason.LOST, StopReason.LUMEN_ENDS, StopReason.SCAN_GAP, StopReason.TOO_SMALL, StopReason.LENGTH_LIMIT)
-RUN_THROUGH = (CAROTID, VERTEBRAL, "basilar", "middle cerebral")  # these have no loose end unless something is wrong
 
 
 class Naming:
@@ -43,28 +42,28 @@ class Naming:
         self.labels = Labels(*(each[:first_bridge] for each in labels))
         routes = routes_of(bridged, labels, self._are_shut(bridged, labels), first_bridge)
         routes = [route for route in routes if route.probability >= SURE_NAME]
+        routes = spliced(routes, self.graph.points, self._may_cross)
         routes = with_sides(routes, self.graph.points) if search.scan.oriented else routes
         self.routes = without_rivals(routes, self.graph.points)
 
     def _are_shut(self, bridged: Graph, labels: Labels) -> Array:
-        """For each edge, whether it is a bridge that no blood takes: it spans a clot, or too much of the head."""
+        """For each edge, whether it is a bridge that no blood takes."""
         is_shut, parts = np.zeros(len(bridged.heads), bool), labels.parts.argmax(axis=1)
         for edge in range(len(self.graph.heads), len(bridged.heads), 2):
-            ends = np.array([bridged.tails[edge], bridged.heads[edge]])
-            # An internal carotid that fills in the neck has no branch to fill from, so a thread must feed it.
-            if labels.parts[edge, Part.BRACHIOCEPHALIC :].sum() < LEAST_DOUBT or parts[edge] in (Part.BULB, Part.NECK):
-                continue
-            start, stop = self.graph.points[ends]
-            is_shut[edge : edge + 2] = (
-                parts[edge] in IN_THE_HEAD and bridged.lengths[edge] > LONGEST_GAP_IN_HEAD_MM
-            ) or (
-                any(
-                    self.search.reason_at_leaf(end) is StopReason.LUMEN_ENDS
-                    for end in ends[self.graph.degrees[ends] == 1]
-                )
-                and self.search.is_dark_along(start, stop - start)
-            )
+            if labels.parts[edge, Part.BRACHIOCEPHALIC :].sum() >= LEAST_DOUBT:
+                is_shut[edge : edge + 2] = not self._may_cross(bridged.heads[edge : edge + 2], parts[edge])
         return is_shut
+
+    def _may_cross(self, ends: Array, part: int) -> bool:
+        """Not a clot, nor much of the head, where the other side is near."""
+        # An internal carotid that fills in the neck has no branch to fill from, so a thread must feed it.
+        if part in (Part.BULB, Part.NECK):
+            return True
+        start, stop = self.graph.points[ends]
+        if part in IN_THE_HEAD and np.linalg.norm(stop - start) > LONGEST_GAP_IN_HEAD_MM:
+            return False
+        reasons = map(self.search.reason_at_leaf, ends[self.graph.degrees[ends] == 1])
+        return not (StopReason.LUMEN_ENDS in reasons and self.search.is_dark_along(start, stop - start))
 
     def reasons(self, route: Route) -> tuple[StopReason, StopReason]:
         first, last = (
@@ -79,11 +78,11 @@ class Naming:
             last = StopReason.LUMEN_ENDS if self._goes_on_as_external(route) else StopReason.LOST
         if last is StopReason.JOINED_LARGER_VESSEL:  # downstream there is none, so it is a sinus
             last = StopReason.LOST
-        if last in (StopReason.LOST, StopReason.SCAN_GAP) and self._is_empty_beyond(route):
+        if last in (StopReason.LOST, StopReason.SCAN_GAP) and self.is_empty_beyond(route):
             last = StopReason.LUMEN_ENDS
         return first, last
 
-    def _is_empty_beyond(self, route: Route) -> bool:
+    def is_empty_beyond(self, route: Route) -> bool:
         """Whether a carotid ends in a stump, with its place empty for longer than any artefact could hide it."""
         if route.family != CAROTID or route.parts[-1] > Part.NECK or self.graph.degrees[route.nodes[-1]] > 1:
             return False

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 
 from ..model.arrays import Array
-from ..model.course import COMMON, EXTERNAL, INTERNAL, PARTS_OF, Part
+from ..model.course import COMMON, EXTERNAL, INTERNAL, MIDDLE, PARTS_OF, VERTEBRAL, Part
 from ..tracking.graph import Graph
 from .labels import Labels
 from .trees import Branch, trees_of
@@ -23,7 +25,9 @@ LONGEST_MM = {  # further on, an artery's branches are too alike to tell apart
     "anterior cerebral": 32.0,
     "posterior cerebral": 40.0,
 }
-LEAST_OWN_EVIDENCE = 3.0  # of one artery in a tree
+RUN_THROUGH = (CAROTID, VERTEBRAL, "basilar", MIDDLE)  # these have no loose end unless something is wrong
+LONGEST_SPLICE_MM = 30.0  # a little over one vertebra, or the widest band of streaks
+LEAST_OWN_EVIDENCE = 3.0  # of one artery in a tree. The stump of a middle cerebral needs none, and must not be lost
 LEAST_SHARE = 0.01  # no part is ruled out at any one place
 SIDES_APART_MM = 18.0  # arteries of the neck that lie nearer than this are of one side
 
@@ -49,14 +53,42 @@ class Route:
 
 def routes_of(graph: Graph, labels: Labels, is_barred: Array, first_bridge: int) -> list[Route]:
     """All stretches that look like a named artery, those of the best founded tree first."""
-    routes = []
+    routes = list[Route]()
     for tree in trees_of(graph, labels, is_barred, first_bridge):
         arteries: dict[int, list[Branch]] = {}
         for number, branch in enumerate(tree):
             goes_on = branch.feeder >= 0 and branch.kind == INTERNAL
             arteries[number] = [*(arteries.pop(branch.feeder) if goes_on else []), branch]
-        routes += [_route(graph, labels, branches) for branches in arteries.values()]
-    return [route for route in routes if route.evidence > LEAST_OWN_EVIDENCE]
+        for branches in arteries.values():
+            route, is_stump = _route(graph, labels, branches), branches[0].kind == MIDDLE and branches[0].feeder >= 0
+            routes += [route] * (route.evidence > (0 if is_stump else LEAST_OWN_EVIDENCE))
+    return routes
+
+
+def spliced(routes: list[Route], points: Array, may_cross: Callable[[Array, int], bool]) -> list[Route]:
+    """An artery that was lost for a stretch and found again is one route. `may_cross` takes two nodes and a part."""
+    for lower, upper in permutations(routes, 2):
+        ends = np.array([lower.nodes[-1], upper.nodes[0]])
+        if (
+            lower.family == upper.family in RUN_THROUGH
+            and lower.parts[-1] <= upper.parts[0] + 1
+            and np.linalg.norm(points[ends[0]] - points[ends[1]]) < LONGEST_SPLICE_MM
+            and lower.right * upper.right > -1
+            and (upper.family != CAROTID or upper.parts[-1] >= Part.PETROUS)  # or it could be the external
+            and may_cross(ends, lower.parts[-1])
+        ):
+            weights, rest = [lower.evidence, upper.evidence], slice(int(ends[0] == ends[1]), None)
+            whole = Route(
+                lower.family,
+                np.r_[lower.nodes, upper.nodes[rest]],
+                np.maximum.accumulate(np.r_[lower.parts, upper.parts[rest]]),
+                sum(weights),
+                *np.average([(one.probability, one.right) for one in (lower, upper)], axis=0, weights=weights).tolist(),
+            )
+            others = [one for one in routes if one not in (lower, upper)]
+            others.insert(min(routes.index(lower), routes.index(upper)), whole)
+            return spliced(others, points, may_cross)
+    return routes
 
 
 def _route(graph: Graph, labels: Labels, branches: list[Branch]) -> Route:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..model.caution import MODERATE, SERIOUS, SLIGHT, Caution, CautionKind
-from ..model.course import COMMON, INTERNAL, PARTS_OF, VEIN, Part
+from ..model.course import COMMON, INTERNAL, MIDDLE, PARTS_OF, VEIN, Part
 from ..model.lumen import Lumen
 from ..model.stenosis import Finding
 from ..model.track import DOUBTFUL_BELOW, StopReason
@@ -21,7 +21,7 @@ THICKEST_BLUR_MM = 1.45  # across the slices, as of those 3.5 mm thick: a stenos
 LEAST_STUMP_MM, STUMP_MM = 1.5, 6.0  # a lumen that is narrower than this over its last stretch only fades from view
 PLAQUE_MM3 = 50.0  # of calcium in the wall: no vein has it, and specks of bone do not add up to it
 CLEAN_END = 0.25  # the most probability of an artefact at a stump: a dark streak looks like a clot
-SURE_NAME, MAYBE_VEIN = 0.9, 0.15  # probabilities
+SURE_NAME, MAYBE_VEIN, LOST_LUMEN = 0.9, 0.15, 0.3  # probabilities
 # The parts that never end blindly in health. A vertebral may end in the cerebellum, and the others dwindle.
 GO_ON = (
     Part.BRACHIOCEPHALIC,
@@ -72,7 +72,7 @@ def _occlusion(profile: Profile) -> Verdict | None:
         and profile.diameters[-profile.rows(STUMP_MM) :].max() >= LEAST_STUMP_MM
     ):
         reason = f"The lumen ends at {profile.positions[-1]:.0f} mm, where the {profile.course.kind} should go on."
-        if profile.artefact[-1] > CLEAN_END:
+        if profile.artefact[-1] > CLEAN_END and not profile.course.is_empty_beyond:
             reason += " It may be shut, or hidden by an artefact there. If it shows further on, extend the track to it."
             return Verdict(Finding.TOO_UNSURE, reason, len(profile.order) - 1)
         return Verdict(
@@ -147,6 +147,14 @@ def _unfit(lumen: Lumen, profile: Profile, markers: Markers) -> Verdict | None:
     if course.kind == COMMON and profile.distal_stop in LOOSE and not profile.narrowings:
         reason = "The artery is lost short of the bulb, which may be tight or shut. Extend it, or click above the fork."
         return Verdict(Finding.TOO_UNSURE, reason, len(profile.order) - 1)
+    is_cut_off = profile.proximal_stop in LOOSE or (profile.distal_stop in LOOSE and lumen.positions[-1] < SHORTEST_MM)
+    if course.kind == MIDDLE and is_cut_off and not profile.narrowings:
+        reason = "Its first segment was not followed from end to end, and may be shut. Look at it from the terminus on."
+        return Verdict(Finding.TOO_UNSURE, reason, 0 if profile.proximal_stop in LOOSE else len(profile.order) - 1)
+    row = markers.narrowest
+    if is_named and profile.narrowings and profile.confidence[row] < LOST_LUMEN and not profile.in_bulb[row]:
+        reason = f"No lumen shows at {profile.positions[row]:.0f} mm: it is very tight there, or the track strays."
+        return Verdict(Finding.TOO_UNSURE, reason, row)
     graded = in_nascet_reach(profile) if markers.method == NASCET else profile.is_own
     if not markers.reference_is_normal or (profile.assessable[graded].mean() < 1 / 3 and not profile.narrowings):
         return Verdict(

@@ -40,7 +40,7 @@ class Part(IntEnum):
 
 
 COMMON, INTERNAL, EXTERNAL, VERTEBRAL = "common carotid", "internal carotid", "external carotid", "vertebral"
-VEIN = "vein"
+MIDDLE, VEIN = "middle cerebral", "vein"
 PARTS_OF: dict[str, tuple[Part, ...]] = {  # each named artery's parts, downstream
     "brachiocephalic": (Part.BRACHIOCEPHALIC,),
     "subclavian": (Part.SUBCLAVIAN,),
@@ -49,7 +49,7 @@ PARTS_OF: dict[str, tuple[Part, ...]] = {  # each named artery's parts, downstre
     EXTERNAL: (Part.EXTERNAL_CAROTID,),
     VERTEBRAL: (Part.V1, Part.V2, Part.V3, Part.V4),
     "basilar": (Part.BASILAR,),
-    "middle cerebral": (Part.MIDDLE_CEREBRAL,),
+    MIDDLE: (Part.MIDDLE_CEREBRAL,),
     "anterior cerebral": (Part.ANTERIOR_CEREBRAL,),
     "posterior cerebral": (Part.POSTERIOR_CEREBRAL,),
 }
@@ -68,6 +68,7 @@ class Course:
     # For near-occlusion, mm: the neighbours that an internal carotid is compared with, where they were found.
     external_diameter: float | None = None
     opposite_diameter: float | None = None
+    is_empty_beyond: bool = False  # past its end, its place is empty for longer than any artefact could hide it
 
     @property
     def name(self) -> str:
