@@ -5,18 +5,17 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol
+from typing import Any, Concatenate, Protocol
 
 from bayesvessel import Cancelled
 
 from .nodes.scene import MrmlScene, Node, Signal, is_in
-from .worker.client import Result, Steps
+from .worker.client import Steps
 
-Arguments = ParamSpec("Arguments")
 POLL_EVERY_S = 0.002
 
 
-class Job(Generic[Result]):
+class Job[Result]:
     """A job changes the scene only in its last step, so one that fails or is cancelled leaves no trace."""
 
     def __init__(self, title: str, steps: Steps[Result], needs: Iterable[Node] = ()) -> None:
@@ -45,7 +44,7 @@ class Jobs:
     def current(self) -> Job[Any] | None:
         return self._queue[0] if self._queue else None
 
-    def add(self, job: Job[Result]) -> Job[Result]:
+    def add[Result](self, job: Job[Result]) -> Job[Result]:
         self._queue.append(job)
         self.started.emit(job)
         return job
@@ -69,7 +68,7 @@ class Jobs:
             self._stepping = False
         self._end(job, job.error)
 
-    def wait_for(self, job: Job[Result]) -> Result:
+    def wait_for[Result](self, job: Job[Result]) -> Result:
         if self._stepping:
             raise RuntimeError("A scene observer cannot wait for the logic that it observes. Use .start() instead.")
         try:
@@ -97,7 +96,7 @@ class HasJobs(Protocol):
     jobs: Jobs
 
 
-class BoundOperation(Generic[Arguments, Result]):
+class BoundOperation[**Arguments, Result]:
     def __init__(self, jobs: Jobs, title: str, steps: Callable[Arguments, Steps[Result]]) -> None:
         self._jobs, self._title, self.steps = jobs, title, steps
         self.__doc__ = steps.__doc__
@@ -111,7 +110,7 @@ class BoundOperation(Generic[Arguments, Result]):
         return self._jobs.add(Job(self._title, self.steps(*arguments, **keywords), nodes))
 
 
-class Operation(Generic[Arguments, Result]):
+class Operation[**Arguments, Result]:
     def __init__(self, title: str, method: Callable[Concatenate[Any, Arguments], Steps[Result]]) -> None:
         self._title, self._method = title, method
 
@@ -121,7 +120,7 @@ class Operation(Generic[Arguments, Result]):
         return BoundOperation(owner.jobs, self._title, self._method.__get__(owner))
 
 
-def operation(
+def operation[**Arguments, Result](
     title: str,
 ) -> Callable[[Callable[Concatenate[Any, Arguments], Steps[Result]]], Operation[Arguments, Result]]:
     """Makes `logic.name(...)` wait for a method's result, and `logic.name.start(...)` return its `Job` at once."""

@@ -22,7 +22,7 @@ from .nodes.record import Outdated, check_unchanged, scan_version
 from .nodes.scene import Node, Signal, is_in
 from .nodes.vessel import Vessel
 from .worker import packages, tasks
-from .worker.client import Result, Steps
+from .worker.client import Steps
 from .worker.tasks import DrawnArtery
 
 
@@ -236,7 +236,7 @@ class Tracing(Part):
     def _redrawn(self, vessel: Vessel, artery: Artery) -> Steps[DrawnArtery]:
         return self._from_worker(vessel, tasks.draw, artery)
 
-    def _from_worker(self, vessel: Vessel, task: Callable[..., Result], *arguments: Any) -> Steps[Result]:
+    def _from_worker[Result](self, vessel: Vessel, task: Callable[..., Result], *arguments: Any) -> Steps[Result]:
         """The task's result, unless the curve or the scan changes meanwhile."""
         before, with_probability = _version(vessel), vessel.part(vessel_parts.PROBABILITY) is not None
         shared = yield from self.scans.share(vessel.volume)

@@ -132,7 +132,7 @@ def test_packages_go_to_a_private_folder_that_only_the_worker_sees(installer):
 def test_a_package_of_slicers_that_is_too_old_or_too_new_counts_as_missing(monkeypatch):
     monkeypatch.setattr(packages, "_slicer_has", packages._slicer_has.__wrapped__)
     monkeypatch.setattr(
-        "importlib.metadata.version", {"pydicom": "2.4.4", "matplotlib": "3.10.0rc1", "numba": "9.0"}.get
+        "importlib.metadata.version", {"pydicom": "2.4.4", "matplotlib": "3.11.0rc1", "numba": "9.0"}.get
     )
     assert packages.missing(("pydicom", "matplotlib", "numba")) == ["pydicom", "numba"]
 

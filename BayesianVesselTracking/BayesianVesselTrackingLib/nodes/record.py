@@ -7,7 +7,7 @@ import json
 import uuid
 import zlib
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import slicer
@@ -22,7 +22,6 @@ from .volumes import content_time, voxels_of
 FORMAT = 1
 SAME_PLACE_MM = 0.1  # well below a voxel; a grid transform is not quite the same once Slicer has saved and read it
 FINGERPRINT_MARGIN_VOXELS = 10
-Loaded = TypeVar("Loaded")
 
 
 class Outdated(Cancelled):
@@ -176,7 +175,7 @@ class Record:
         self.state.SetParameter("result", base64.b64encode(archive).decode("ascii"))
         self._loaded = (self.stored_version, value)
 
-    def load(self, read: Callable[[bytes], Loaded]) -> Loaded:
+    def load[Loaded](self, read: Callable[[bytes], Loaded]) -> Loaded:
         if self._loaded[0] != self.stored_version:
             self._loaded = (self.stored_version, read(base64.b64decode(self.state.GetParameter("result"))))
         return self._loaded[1]

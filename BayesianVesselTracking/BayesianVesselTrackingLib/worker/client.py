@@ -9,14 +9,12 @@ import sqlite3
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from bayesvessel.embedding import Child
 from bayesvessel.embedding import Steps as Steps
 
 from . import packages, server
-
-Result = TypeVar("Result")  # of some steps
 
 MODULE_FOLDER = Path(__file__).resolve().parents[2]
 IN_USE = "in-use"

@@ -21,16 +21,16 @@ from .server import report
 # SciPy comes along because the NumPy that suits Numba may not be one that Slicer's SciPy accepts.
 # Slicer has no Matplotlib, NiBabel, Jinja or image codecs, and 5.10 has an older pydicom.
 LEAST_VERSIONS = {
-    "numba": "0.60",
+    "numba": "0.62",
     "numpy": "2.0",
     "scipy": "1.13",
-    "matplotlib": "3.9",
+    "matplotlib": "3.11",
     "pydicom": "3.0",
     "highdicom": "0.28",
-    "nibabel": "5.2",
+    "nibabel": "5.5",
     "jinja2": "3.1",
-    "imagecodecs": "2024.9",
-    "tifffile": "2024.8",
+    "imagecodecs": "2026.3",
+    "tifffile": "2026.4",
 }
 TOO_NEW = {"numba": "0.69"}  # as in pyproject.toml
 REQUIREMENTS = tuple(

@@ -15,12 +15,11 @@ import tempfile
 import weakref
 from collections.abc import Callable, Generator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from .serving import LENGTH_BYTES, PICKLE_PROTOCOL, SETUP_VARIABLE, STOP, WorkerError, serve
 
-Result = TypeVar("Result")
-Steps = Generator[None, None, Result]
+type Steps[Result] = Generator[None, None, Result]
 """Work that yields whenever it would have to wait, so that a timer can drive it without freezing the window."""
 
 # Paths travel as ASCII JSON: Slicer's launcher stands between the two processes and rewrites PYTHONPATH.
@@ -82,7 +81,7 @@ class Child:
             self._process.stdin.write(f"{number}\n".encode())
         return number
 
-    def call(self, function: Callable[..., Result], *arguments: Any) -> Steps[Result]:
+    def call[Result](self, function: Callable[..., Result], *arguments: Any) -> Steps[Result]:
         """Run a module-level function in the child. Closing these steps early kills the child."""
         reply = self.folder / f"reply-{self.send(function, *arguments)}"
         try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,7 +15,6 @@ from ..model.settings import Settings
 if TYPE_CHECKING:
     from ..model.arrays import Array
 
-SomeSettings = TypeVar("SomeSettings", bound=Settings)
 
 ScanPath = Annotated[
     Path, typer.Argument(metavar="SCAN", help="A NRRD, NIfTI or MetaImage file, or a DICOM folder or zip.")
@@ -79,7 +78,7 @@ def point_of(option: str, text: str) -> Array:
     return points[0]
 
 
-def changed(settings: SomeSettings, assignments: Sequence[str]) -> SomeSettings:
+def changed[SomeSettings: Settings](settings: SomeSettings, assignments: Sequence[str]) -> SomeSettings:
     """The settings after each `NAME=VALUE`."""
     values = settings.to_dict()
     for assignment in assignments:

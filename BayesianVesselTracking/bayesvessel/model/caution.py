@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import Enum
+from enum import StrEnum
 
 # The scale of weights. They order a review, and are not probabilities.
 SLIGHT = 0.2  # unlikely to change the answer
@@ -13,7 +13,7 @@ MODERATE = 0.4  # may change the figures
 SERIOUS = 0.7  # may change the category, or there is no grade
 
 
-class CautionKind(str, Enum):
+class CautionKind(StrEnum):
     """The values are stored in result files, so they never change."""
 
     DOUBTFUL_TRACK = "doubtful track"

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any, Self
 
 from ..errors import InputError
-
-SomeSettings = TypeVar("SomeSettings", bound="Settings")
 
 
 def number(default: float, low: float, high: float, unit: str, meaning: str) -> Any:
@@ -43,7 +41,7 @@ class Settings:
         return asdict(self)
 
     @classmethod
-    def from_dict(cls: type[SomeSettings], values: Mapping[str, Any]) -> SomeSettings:
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
         known = [setting.name for setting in fields(cls)]
         if unknown := sorted(set(values) - set(known)):
             raise InputError(f"Unknown setting {', '.join(unknown)}. The settings are: {', '.join(known)}.")

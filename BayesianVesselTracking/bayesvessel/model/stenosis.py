@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import StrEnum
 
 from ..errors import InputError
 from .caution import Caution, CautionKind
@@ -43,7 +43,7 @@ SUMMARY_FIELDS = (
 )
 
 
-class Finding(str, Enum):
+class Finding(StrEnum):
     """Only a graded vessel has a percent."""
 
     GRADED = "graded"

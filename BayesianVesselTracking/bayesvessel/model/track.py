@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from enum import Enum
+from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,7 @@ POINT_SPACING_MM = 0.5
 DOUBTFUL_BELOW = 0.5
 
 
-class StopReason(str, Enum):
+class StopReason(StrEnum):
     """Why a track ends where it does."""
 
     LEFT_SCAN = "left the scan"
