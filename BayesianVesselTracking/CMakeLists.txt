@@ -57,15 +57,16 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/__init__.py
   bayesvessel/__main__.py
   bayesvessel/anatomy/__init__.py
+  bayesvessel/anatomy/bridges.py
   bayesvessel/anatomy/context.py
   bayesvessel/anatomy/courses.py
   bayesvessel/anatomy/finding.py
   bayesvessel/anatomy/labels.py
   bayesvessel/anatomy/naming.py
-  bayesvessel/anatomy/placement.py
   bayesvessel/anatomy/routes.py
   bayesvessel/anatomy/sides.py
   bayesvessel/anatomy/tracing.py
+  bayesvessel/anatomy/trees.py
   bayesvessel/child/__init__.py
   bayesvessel/child/process.py
   bayesvessel/child/serving.py
@@ -156,6 +157,7 @@ set(MODULE_PYTHON_SCRIPTS
   bayesvessel/imaging/kernels.py
   bayesvessel/imaging/levels.py
   bayesvessel/imaging/network.py
+  bayesvessel/imaging/products.py
   bayesvessel/imaging/smoothing.py
   bayesvessel/imaging/spokes.py
   bayesvessel/imaging/units.py

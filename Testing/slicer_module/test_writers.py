@@ -34,19 +34,14 @@ def track():
 
 
 @pytest.fixture
-def load():
-    scene = slicer.vtkMRMLScene()
-    logic = slicer.vtkSlicerMarkupsLogic()
-    logic.SetMRMLScene(scene)
-
+def load(logic):
     def load(path, node_class, storage_class):
-        node, storage = scene.AddNewNodeByClass(node_class), scene.AddNewNodeByClass(storage_class)
+        node, storage = map(logic.scene.AddNewNodeByClass, (node_class, storage_class))
         storage.SetFileName(str(path))
         assert storage.ReadData(node)
         return node
 
-    yield load
-    logic.SetMRMLScene(None)
+    return load
 
 
 def matrix_of(fill):

@@ -47,7 +47,9 @@ def fit_field(cases: list[tuple[Candidates, Array]], seed: int) -> dict[str, Arr
         for own, (candidates, _) in zip(features, cases, strict=True):
             settings = ForestSettings(chains=2, sweeps=10, seed=seed + step)
             posterior = sample_posterior(candidates, potentials_of(candidates, weights), settings, no_progress)
-            samples = zip(np.vstack(posterior.is_vessel[:, ::4]), np.vstack(posterior.states[:, ::4]), strict=True)
+            samples = zip(
+                *(np.concatenate(one[:, ::4]) for one in (posterior.is_vessel, posterior.states)), strict=True
+            )
             totals = np.array([_totals(*own, is_vessel, PRESENT[states]) for is_vessel, states in samples])
             gradient, curvature = gradient - totals.mean(axis=0), curvature + np.cov(totals.T)
         change = np.linalg.solve(curvature, gradient)

@@ -52,7 +52,7 @@ def _tree(random: Generator) -> tuple[Array, Array]:
     """Points along the axes, and their radii."""
     heading, winding = random.uniform(0, 2 * np.pi), log_uniform(random, 0.003, 0.09)
     start = random.uniform(0.2, 0.8, 2) * SIDE - random.uniform(0.2, 0.7) * SIDE * _way(heading)
-    tips, points, radii = [(start, heading, log_uniform(random, 1.5, 5.0))], [], []
+    tips, points, radii = [(start, heading, log_uniform(random, 1.5, 5.0))], list[Array](), list[Array]()
     while tips and len(points) < 14:
         start, heading, radius = tips.pop(0)
         count = int(random.uniform(18, 90) / STEP)

@@ -132,7 +132,7 @@ def _world_grid(volume: Node) -> tuple[Array, Array]:
         counts = np.where(np.arange(3) == axis, max(own_size[axis], 2), 3)
         steps = np.diff(voxels_to_world(volume, lattice(own_size, counts)), axis=2 - axis).reshape(-1, 3)
         mean = steps.mean(axis=0)
-        lengths = steps @ mean / max(mean @ mean, 1e-12)
+        lengths = steps @ mean / max(float(mean @ mean), 1e-12)
         matrix[:3, axis] = mean * max(np.quantile(lengths, 0.1), 1 / 8)  # uneven slices keep their finest spacing
     if np.isfinite(matrix).all() and abs(np.linalg.det(matrix)) > 1e-12:
         ijk = _apply(np.linalg.inv(matrix), world).reshape(-1, 3)

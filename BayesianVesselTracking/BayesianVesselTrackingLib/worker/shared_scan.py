@@ -74,7 +74,7 @@ def resample(source: SharedScan, warp: Warp, file: Path) -> SharedScan:
     def image_of(values: Array) -> vtkImageData:
         image = vtkImageData()
         image.SetDimensions(*values.shape[2::-1])
-        image.GetPointData().SetScalars(numpy_to_vtk(values.reshape(np.prod(values.shape[:3]), -1)))
+        image.GetPointData().SetScalars(numpy_to_vtk(values.reshape(int(np.prod(values.shape[:3])), -1)))
         return image
 
     scan = source.open()

@@ -79,7 +79,7 @@ def field_of_view(image: Array) -> Array:
 
 
 def _edges_of(smooth: Array) -> Edges:
-    slopes = np.stack(np.gradient(smooth), axis=-1)
+    slopes = np.stack([np.gradient(smooth, axis=axis) for axis in (0, 1)], axis=-1)
     steepness = np.hypot(slopes[..., 0], slopes[..., 1])
     pixels = np.argwhere(steepness > EDGE_OVER_NOISE * np.median(steepness) + 1e-4 * steepness.max())
     own, across = steepness[tuple(pixels.T)], unit(slopes[tuple(pixels.T)])

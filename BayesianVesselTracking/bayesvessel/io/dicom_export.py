@@ -141,7 +141,7 @@ def _flattened(view: Reformat, anchor: Array, scan: Scan, outside: float, commen
 
 def _of_one_size(images: list[_Image], outside: float) -> Iterator[_Image]:
     """Many viewers cannot page through images of several sizes."""
-    shape = np.max([image.values.shape for image in images], axis=0)
+    shape: Array = np.max([image.values.shape for image in images], axis=0)
     for image in images:
         before = (shape - image.values.shape) // 2
         margins = np.column_stack([before, shape - image.values.shape - before])

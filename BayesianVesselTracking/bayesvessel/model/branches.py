@@ -79,14 +79,18 @@ def branch_table(forest: Forest) -> list[Branch]:
                 float(np.average(odds[stretch[1:]], weights=lengths + 1e-12)),
                 float(odds[stretch[1:]].min()),
                 None if parent is None else float(odds[stretch[1]]),
-                *points[0].tolist(),
-                *points[-1].tolist(),
+                *_coordinates(points[0]),
+                *_coordinates(points[-1]),
                 forest.unit,
                 statistics.mode(forest.arteries[vertex] for vertex in stretch[1:]),
                 forest.tree_names[forest.trees[stretch[0]]],
             )
         )
     return rows
+
+
+def _coordinates(point: Array) -> tuple[float, float, float]:
+    return float(point[0]), float(point[1]), float(point[2])
 
 
 def _heading(points: Array, reach: float) -> Array:

@@ -203,8 +203,9 @@ def test_help_and_typing_errors_load_no_heavy_library(line, code, tmp_path):
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
 def test_a_run_that_is_told_to_end_leaves_nothing(tmp_path, name):
     script = (
-        "import sys; from bayesvessel.cli import main; from bayesvessel.io.read import scans\n"
-        "scans.read_scan = lambda *_, **__: print(flush=True) or input()\n"
+        "import sys, time; from bayesvessel.cli import main; from bayesvessel.io.read import scans\n"
+        # Short sleeps, since Python does not notice a signal that comes just before one long wait.
+        "scans.read_scan = lambda *_, **__: print(flush=True) or [time.sleep(0.01) for _ in range(9000)]\n"
         "main(['track', 'a.nrrd', '--seed', '0,0,0', '--out', sys.argv[1]])"
     )
     command, pipe = [sys.executable, "-c", script, tmp_path], subprocess.PIPE
