@@ -96,17 +96,16 @@ def _route(graph: Graph, labels: Labels, branches: list[Branch]) -> Route:
     edges = np.concatenate([branch.edges for branch in branches])
     parts = np.concatenate([_parts_along(graph, labels, branch) for branch in branches])
     edges = edges[: np.searchsorted(np.cumsum(graph.lengths[edges]), LONGEST_MM.get(family, np.inf)) + 1]
-    own, shares = (
-        labels.parts[edges][:, FAMILIES[family]].sum(axis=1),
-        graph.lengths[edges] / graph.lengths[edges].sum(),
-    )
+    own, lengths = labels.parts[edges][:, FAMILIES[family]].sum(axis=1), graph.lengths[edges]
+    # No vein runs from a carotid's fork into its canal, whatever one stretch of it looks like.
+    is_anchored = parts[0] == Part.COMMON_CAROTID and parts[-1] > Part.PETROUS
     return Route(
         family,
         graph.nodes_of(edges),
         np.r_[parts[0], parts[: len(edges)]],
         sum(branch.evidence for branch in branches),
-        float(shares @ own),
-        float(shares @ labels.right[edges]),
+        float(np.median(own) if is_anchored else np.average(own, weights=lengths)),
+        float(np.average(labels.right[edges], weights=lengths)),
     )
 
 

@@ -1,5 +1,7 @@
 """From labels to arteries, on graphs small enough to know the answer."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 from bayesvessel import Part
 from bayesvessel.anatomy.bridges import with_bridges
 from bayesvessel.anatomy.labels import Labels
-from bayesvessel.anatomy.routes import CAROTID, routes_of, without_rivals
+from bayesvessel.anatomy.routes import CAROTID, routes_of, spliced, without_rivals
 from bayesvessel.model import polyline
 from bayesvessel.tracking.graph import Graph
 from bayesvessel.tracking.observation import OBSERVATION
@@ -18,13 +20,13 @@ def drawn(*vessels):
     """Each vessel is its corners, downstream, and the probability of each part along it. Equal points are one node."""
     numbers, pairs, parts, tangents = {}, [], [], {}
     for corners, shares in vessels:
-        legs = [polyline.resample(np.array(leg, float), 1.0) for leg in zip(corners, corners[1:], strict=False)]
+        legs = [polyline.resample(np.array(leg, float), 1.0) for leg in pairwise(corners)]
         points = np.concatenate([legs[0][:1], *(leg[1:] for leg in legs)])
         nodes = [numbers.setdefault(tuple(point.round(3)), len(numbers)) for point in points]
         tangents = dict(zip(nodes, polyline.tangents(points), strict=True)) | tangents
         row = np.bincount(list(shares), list(shares.values()), len(Part))
         row[Part.UNNAMED] += 1 - row.sum()
-        pairs += zip(nodes, nodes[1:], strict=False)
+        pairs += pairwise(nodes)
         parts += [row] * 2 * (len(nodes) - 1)
     nodes = np.zeros(len(numbers), OBSERVATION)
     nodes["centre"], nodes["radius"], nodes["tangent"] = list(numbers), 2.0, [tangents[n] for n in range(len(nodes))]
@@ -88,3 +90,50 @@ def test_a_bridge_joins_an_end_to_what_lies_just_ahead(start, bridges):
     assert np.array_equal(bridged.heads[: len(graph.heads)], graph.heads)
     found = graph.points[bridged.tails[len(graph.heads) :]].reshape(-1, 2, 3).tolist()
     assert [sorted(map(tuple, pair)) for pair in found] == bridges
+
+
+def routes(*vessels, bridges=0):
+    """The last `bridges` edges that were drawn count as bridges."""
+    graph, labels = drawn(*vessels)
+    return graph, routes_of(graph, labels, np.zeros(len(graph.heads), bool), len(graph.heads) - 2 * bridges)
+
+
+@pytest.mark.parametrize(("share", "bridges"), [(0.55, 0), (0.95, 30)])
+def test_a_detour_that_is_doubtful_or_unseen_does_not_pay_for_being_long(share, bridges):
+    detour = [(0, 0, 20), (9, 0, 32), (0, 0, 44)]
+    graph, found = routes(([(0, 0, 0), (0, 0, 60)], {Part.V2: 0.9}), (detour, {Part.V2: share}), bridges=bridges)
+    assert not graph.points[found[0].nodes, 0].any()
+
+
+def test_parts_keep_their_order_through_a_stretch_with_a_wrong_label():
+    heights, parts = (0, 20, 30, 36, 60, 80), (Part.BULB, Part.NECK, Part.CAVERNOUS, Part.NECK, Part.PETROUS)
+    legs = ([(0, 0, low), (0, 0, high)] for low, high in pairwise(heights))
+    _, (route,) = routes(*((leg, {part: 0.95}) for leg, part in zip(legs, parts, strict=True)))
+    assert route.parts[1:].tolist() == [Part.BULB] * 20 + [Part.NECK] * 40 + [Part.PETROUS] * 20
+
+
+def test_the_short_stump_of_a_middle_cerebral_is_kept():
+    found = ends_of(
+        ([(0, 0, 0), (0, 0, 30)], {Part.SUPRACLINOID: 0.95}),
+        ([(0, 0, 30), (-14, 0, 30)], {Part.ANTERIOR_CEREBRAL: 0.9}),
+        ([(0, 0, 30), (2, 0, 30)], {Part.MIDDLE_CEREBRAL: 0.9}),
+    )
+    assert ("middle cerebral", (0, 0, 30), (2, 0, 30)) in found
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "gap", "is_open", "count"),
+    [
+        (Part.V1, Part.V2, 20, True, 1),
+        (Part.V1, Part.V2, 20, False, 2),
+        (Part.V1, Part.V2, 45, True, 2),
+        (Part.V4, Part.V1, 20, True, 2),
+        (Part.BULB, Part.PETROUS, 20, True, 1),
+        (Part.BULB, Part.NECK, 20, True, 2),  # it may be the external
+    ],
+)
+def test_two_stretches_are_one_artery_if_they_follow_each_other_across_no_clot(lower, upper, gap, is_open, count):
+    graph, found = routes(([(0, 0, -40), (0, 0, 0)], {lower: 0.9}), ([(0, 0, gap), (0, 0, 90)], {upper: 0.9}))
+    joined = spliced(found, graph.points, lambda ends, part: is_open)
+    assert len(joined) == count and sum(len(route.nodes) for route in joined) == len(graph.nodes)
+    assert all((np.diff(graph.points[route.nodes, 2]) > 0).all() for route in joined)

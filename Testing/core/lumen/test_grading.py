@@ -94,6 +94,22 @@ def test_a_lumen_that_ends_in_an_artefact_is_no_occlusion():
     stump = round_lumen([*BULB, (60, 5.0), (90, 5.0)], SHUT)
     assert grade_stenosis(stump).finding is Finding.OCCLUSION
     assert grade_stenosis(spoilt(stump, 88, 90, 0.2)).finding is Finding.TOO_UNSURE
+    empty_beyond = replace(stump, course=replace(stump.course, is_empty_beyond=True))
+    assert grade_stenosis(spoilt(empty_beyond, 88, 90, 0.2)).finding is Finding.OCCLUSION
+
+
+@pytest.mark.parametrize("stops", [(StopReason.LOST, StopReason.JUNCTION), (StopReason.JUNCTION, StopReason.LOST)])
+def test_a_middle_cerebral_that_is_lost_in_its_first_segment_is_not_called_healthy(stops):
+    knots = [(0, 2.8), (12, 2.8)]
+    assert other("middle cerebral", Part.MIDDLE_CEREBRAL, knots, stops).finding is Finding.TOO_UNSURE
+    assert other("middle cerebral", Part.MIDDLE_CEREBRAL, knots).finding is Finding.GRADED
+
+
+def test_a_narrowing_where_the_track_may_have_left_the_lumen_is_neither_graded_nor_passed_over():
+    lumen = round_lumen([(0, 4), (50, 4), (54, 1), (56, 1), (60, 4), (120, 4)], parts={0: Part.V2}, kind="vertebral")
+    assert grade_stenosis(lumen).percent == pytest.approx(75, abs=1)
+    astray = grade_stenosis(replace(lumen, confidence=np.where(abs(lumen.positions - 55) < 4, 0.1, 1)))
+    assert astray.finding is Finding.TOO_UNSURE and astray.narrowest.position == pytest.approx(55, abs=1)
 
 
 def test_a_widening_beyond_the_stenosis_is_not_the_reference():
