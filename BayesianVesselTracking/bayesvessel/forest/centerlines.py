@@ -15,6 +15,7 @@ from .grid import enlarged
 WIDTH = 32  # channels of every layer
 BLOCK = 2  # the finest level takes each block of 2 x 2 pixels as one, with four channels
 LAYERS_DOWN, LAYERS_UP = (2, 2, 2, 2), (2, 2, 1)  # at each level, from the finest
+MARGIN = 4  # pixels
 SHADING_BLUR, SHADING_STRIDE = 12.0, 4  # pixels
 VESSEL_QUANTILE = 0.97  # of a photograph's flattened pixels: about half the main vessels' contrast
 SPARSE_SHARE = 0.3  # of the main contrast, which stands in for that quantile where vessels are few
@@ -43,8 +44,9 @@ def relief_of(image: Array, flat: Array, inside: Array) -> Array:
 
 def centerline_maps(weights: dict[str, Array], relief: Array) -> Array:
     """(len(Map), rows, columns): the mean of four looks, each turned by a right angle."""
-    looks = (np.rot90(evaluate(weights, np.rot90(relief, turns)), -turns, (1, 2)) for turns in range(4))
-    return np.asarray(sum(looks) / 4)
+    padded = np.pad(relief, MARGIN, "reflect")  # at its own border, the network splays a vessel that runs out
+    looks = (np.rot90(evaluate(weights, np.rot90(padded, turns)), -turns, (1, 2)) for turns in range(4))
+    return np.asarray(sum(looks) / 4)[:, MARGIN:-MARGIN, MARGIN:-MARGIN]
 
 
 def evaluate(weights: dict[str, Array], relief: Array) -> Array:

@@ -15,7 +15,7 @@ from ..model.polyline import unit
 BLUR = 1.5
 EDGE_OVER_NOISE = 3.0  # an edge is so much steeper than the median slope
 ALIGNED = 0.93  # cosine between an edge's slope and the outline's normal
-TRIALS, FINALISTS = 2500, 24  # circles drawn through two edge pixels, and those that are then refined
+TRIALS, FINALISTS = 4000, 24  # ellipses drawn through two edge pixels, and those that are then refined
 REACHES = (10.0, 6.0, 4.0, 2.5, 2.0)  # within which an edge counts for an outline, as the fit closes in
 LEAST_RADIUS = 0.12  # of the image's shorter side
 LEAST_ARC = 0.22  # share of its rim that an aperture must show: a wide sensor cuts off the top and the bottom
@@ -23,9 +23,11 @@ MOST_OBLONG = 1.5  # a screenshot may be stretched
 CUT_TILTS = np.radians(np.arange(-4, 4.1, 0.5))  # a print may lie askew on the scanner
 CUT_FROM = 0.45  # of the radius: no straight border comes nearer to the centre
 CUT_SHARE = 0.75  # of its chord along which a straight border must show
-LEVELS_AT = (-8.0, 5.0)  # from the rim: where the picture and the surround are read
+LEVELS_AT = (-20.0, -8.0, 5.0, 20.0)  # from the rim: where the picture and the surround are read, far and near
+FAR_SHARE, FAR_WITHIN = 0.25, 0.25  # of the rim, beyond which the blank goes on: to within this share of the step
 STEPPED_SHARE = 0.55  # of the rim that is not cut off: a dim side may show no edge, and a frame may touch it
 BLANK_UNEVENNESS = 0.25  # of the step, times the radius over the image's side: a small circle must be plainer
+STEP_DEPTHS, STEP_OVER_SHADING = (-3, 3, 9), 2.5  # from its outline; so much more it rises across that than within
 LEAST_PICTURE = 0.25  # of the image, if it is not round: less may be the optic disc
 
 
@@ -94,25 +96,30 @@ def _edges_of(smooth: Array) -> Edges:
 
 def _round_outlines(edges: Edges) -> list[Ellipse]:
     """Those that edges follow for long enough, the best first."""
-    circles = _circles_through_pairs(edges)
-    support = np.abs(edges.along(*circles.rim(48), REACHES[2])[1].mean(axis=1))
+    trials = _ellipses_through_pairs(edges)
+    support = np.abs(edges.along(*trials.rim(48), REACHES[2])[1].mean(axis=1))
     outlines = []
     for _ in range(FINALISTS):
         if not len(support) or support.max() < LEAST_ARC / 2:
             break
-        best = Ellipse(circles.centre[support.argmax()], circles.radii[support.argmax()])
+        best = Ellipse(trials.centre[support.argmax()], trials.radii[support.argmax()])
         outlines.append(_refined(best, edges))
-        apart = np.abs(circles.centre - best.centre).sum(axis=1) + np.abs(circles.radii - best.radii).sum(axis=1)
-        support[apart < 2 * REACHES[0]] = 0
+        for tried in (best, outlines[-1][1]):
+            apart = np.abs(trials.centre - tried.centre).sum(axis=1) + np.abs(trials.radii - tried.radii).sum(axis=1)
+            support[apart < 2 * REACHES[0]] = 0
     ranked = sorted(outlines, key=lambda pair: -pair[0] * pair[1].radii.sum())
     return [ellipse for arc, ellipse in ranked if arc >= LEAST_ARC]
 
 
-def _circles_through_pairs(edges: Edges) -> Ellipse:
-    """Two pixels lie on one circle if their slopes point to its centre, from the same distance."""
-    chances = np.sqrt(edges.steepness, dtype=float)
-    pairs = np.random.default_rng(0).choice(edges.pixels, (2, 40 * TRIALS), p=chances / chances.sum())
-    slopes = edges.slopes[pairs[..., 0], pairs[..., 1]]
+def _ellipses_through_pairs(edges: Edges) -> Ellipse:
+    """Two pixels lie on one circle if their slopes point to its centre, from the same distance.
+
+    Half of the pairs are tried on a picture that is stretched at random.
+    """
+    chances, random, count = np.sqrt(edges.steepness, dtype=float), np.random.default_rng(0), 40 * TRIALS
+    pairs = random.choice(edges.pixels, (2, count), p=chances / chances.sum())
+    stretches = np.c_[np.ones(count), MOST_OBLONG ** (random.uniform(-1, 1, count) * (np.arange(count) % 2))]
+    pairs, slopes = pairs / stretches, unit(edges.slopes[pairs[..., 0], pairs[..., 1]] * stretches)
     chord, turn = pairs[1] - pairs[0], slopes[0] - slopes[1]
     radii = (chord * turn).sum(axis=1) / np.maximum((turn**2).sum(axis=1), 1e-9)
     misfit = np.linalg.norm(chord - radii[:, None] * turn, axis=1)
@@ -120,7 +127,7 @@ def _circles_through_pairs(edges: Edges) -> Ellipse:
     is_sized = (np.abs(radii) > LEAST_RADIUS * min(sides)) & (np.abs(radii) < max(sides))
     kept = np.flatnonzero(is_sized & (misfit < 0.05 * np.abs(radii)) & ((turn**2).sum(axis=1) > 0.5))[:TRIALS]
     centres = (pairs + radii[:, None] * slopes).mean(axis=0)
-    return Ellipse(centres[kept], np.abs(radii[kept, None]).repeat(2, axis=1))
+    return Ellipse(centres[kept] * stretches[kept], np.abs(radii[kept, None]) * stretches[kept])
 
 
 def _refined(ellipse: Ellipse, edges: Edges) -> tuple[float, Ellipse]:
@@ -146,6 +153,7 @@ def _within_cuts(ellipse: Ellipse, edges: Edges, pixels: Array) -> Array:
     """Inside the straight borders that cut an aperture flat, on any of its four sides."""
     inside = np.ones(pixels.shape[:2], bool)
     depths = np.arange(CUT_FROM, 0.99, 1.5 / ellipse.radii.max())
+    way = np.sign(edges.along(*ellipse.rim(360), REACHES[-1])[1].sum())  # a cut steps as the rim does; glare may not
     for side in range(4):
         turns = side * np.pi / 2 + CUT_TILTS
         outward, sideways = np.c_[np.sin(turns), np.cos(turns)], np.c_[np.cos(turns), -np.sin(turns)]
@@ -153,7 +161,7 @@ def _within_cuts(ellipse: Ellipse, edges: Edges, pixels: Array) -> Array:
         chords = outward[:, None, None] * depths[:, None, None] + sideways[:, None, None] * spread[..., None]
         normals = unit(outward / ellipse.radii)
         places, signs = edges.along(ellipse.centre + chords * ellipse.radii, normals[:, None, None], REACHES[-1])
-        support = np.abs(signs.mean(axis=2))
+        support = way * signs.mean(axis=2)
         if (is_cut := support.max(axis=0) >= CUT_SHARE).any():
             depth = is_cut.argmax()
             tilt = support[:, depth : depth + 2].sum(axis=1).argmax()
@@ -166,7 +174,7 @@ def _is_an_aperture(smooth: Array, edges: Edges, ellipse: Ellipse, inside: Array
     points, normals = ellipse.rim(360)
     is_shown = ndimage.map_coordinates(inside.view(np.uint8), (points - REACHES[-1] * normals).T, order=0) > 0
     points, normals = points[is_shown], normals[is_shown]
-    inner, outer = (
+    deep, inner, outer, far = (
         ndimage.map_coordinates(smooth, (points + r * normals).T, order=1, mode="nearest") for r in LEVELS_AT
     )
     signs = edges.along(points, normals, REACHES[-2])[1]
@@ -174,8 +182,10 @@ def _is_an_aperture(smooth: Array, edges: Edges, ellipse: Ellipse, inside: Array
     if is_stepped.sum() <= STEPPED_SHARE * len(points):
         return False
     unevenness = np.quantile(np.abs(outer - np.median(outer)), STEPPED_SHARE)
-    size = ellipse.radii.min() / min(smooth.shape)
-    return bool(unevenness < BLANK_UNEVENNESS * size * np.median(np.abs(outer - inner)))
+    size, step = ellipse.radii.min() / min(smooth.shape), np.median(np.abs(outer - inner))
+    blank_within, blank_beyond = (np.abs(np.stack([deep, far]) - np.median(outer)) < FAR_WITHIN * step).mean(axis=1)
+    is_no_band = blank_within < 1 - STEPPED_SHARE and blank_beyond > FAR_SHARE  # as a wide vessel is
+    return bool(is_no_band and unevenness < BLANK_UNEVENNESS * size * step)
 
 
 def _within_blank(image: Array) -> Array:
@@ -194,7 +204,17 @@ def _within_blank(image: Array) -> Array:
     inside = _largest_piece(ndimage.gaussian_filter(inside.astype(np.float32), side / 8) > 0.5)
     outline = np.argwhere(inside & ~ndimage.minimum_filter(inside, 3, mode="constant"))
     is_solid = inside.mean() > LEAST_PICTURE and inside.sum() > 0.9 * ConvexHull(outline, qhull_options="QJ").volume
-    return inside if is_solid else whole
+    return inside if is_solid and _ends_in_a_step(lit, inside) else whole
+
+
+def _ends_in_a_step(lit: Array, inside: Array) -> bool:
+    """A picture that fills the image may dim towards its corners, but does so gradually."""
+    depth = ndimage.distance_transform_edt(inside) - ndimage.distance_transform_edt(~inside)
+    bands = [lit[np.abs(depth - middle) <= 1] for middle in STEP_DEPTHS]
+    if not all(map(len, bands)):
+        return True  # the blank is a thin frame
+    outer, inner, deeper = map(np.median, bands)
+    return bool(inner - outer > STEP_OVER_SHADING * (deeper - inner))
 
 
 def _largest_piece(region: Array) -> Array:

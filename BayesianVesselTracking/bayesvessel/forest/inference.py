@@ -42,10 +42,29 @@ def infer_forest(
 
         forest = volume_forest(scan, mask, settings, onward)
     else:
-        forest = planar_forest(prepare(scan, mask, settings), settings, onward)
+        forest = _of_either_polarity(scan, mask, settings, onward)
     progress(1.0, "Done")
     notes = (EMPTY,) * (len(forest.points) == 0) + (UNSETTLED,) * (not forest.diagnostics.converged)
     return replace(forest, settings=settings.to_dict(), notes=forest.notes + notes, unit=unit_of(scan))
+
+
+def _of_either_polarity(
+    scan: Scan, mask: Scan | ArrayLike | None, settings: ForestSettings, progress: Progress
+) -> Forest:
+    """Where vessels are few, shading and noise can outvote them in the survey. So a scant forest gets a rival."""
+    forest = planar_forest(prepare(scan, mask, settings), settings, part(progress, 0.0, 0.9))
+    if settings.polarity != "auto" or _expected_length(forest) > (scan.size * scan.spacing).max():
+        return forest
+    other = replace(settings, polarity="dark" if forest.polarity == "bright" else "bright")
+    try:
+        rival = planar_forest(prepare(scan, mask, other), other, part(progress, 0.9, 1.0))
+    except InputError:  # its vessels would be too wide for the image
+        return forest
+    return max(forest, rival, key=_expected_length)
+
+
+def _expected_length(forest: Forest) -> float:
+    return float(forest.edge_lengths @ forest.edge_probability)
 
 
 def warm_up() -> None:

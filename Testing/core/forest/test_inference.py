@@ -76,12 +76,13 @@ def test_sensitivity_trades_missed_vessels_for_false_ones():
     assert lengths[0] < 0.97 * lengths[1] < 0.94 * lengths[2]
 
 
-def test_edge_probabilities_are_calibrated():
+def test_edge_probabilities_tell_doubtful_from_sure_and_overstate_neither():
+    """They are fitted to an observer's labels of retinas. In white noise the doubtful ones come out too modest."""
     truths = [faint_forest(2, seed) for seed in range(6)]
-    rows = calibration([(infer_forest(truth.scan), truth) for truth in truths], [0.8])
-    for count, predicted, true in rows:
-        assert count > 100
-        assert true == pytest.approx(predicted, abs=0.1)
+    counts, predicted, true = np.transpose(calibration([(infer_forest(one.scan), one) for one in truths], [0.8]))
+    assert counts.min() > 100 and true[0] < true[1] - 0.1
+    assert (predicted - true).max() < 0.05
+    assert np.average(abs(predicted - true), weights=counts) < 0.05
 
 
 def test_in_a_faint_image_twigs_come_and_go_and_the_map_shows_their_doubt():

@@ -18,15 +18,20 @@ from bayesvessel.forest.field_of_view import field_of_view
 from photographs import SETTINGS, presented
 from synthetic_forests import synthetic_forest
 
-SIDE = 360
+SIDE, CLEARANCE = 360, 14
+BRIDGED = CLEARANCE / 2 + 1  # two ends that face each other may be joined, as on a retina they would be
 ROWS, COLUMNS = np.indices((SIDE, SIDE)) - (SIDE - 1) / 2
 
 
 @cache
 def fundus():
     """Dark vessels that dim towards the rim, and their truth."""
-    truth = synthetic_forest((SIDE, SIDE), 3, trees=4, thinnest=1.2, clearance=14)
-    return (170 - 0.35 * truth.scan.voxels[0]) * (1 - 1.6 * (ROWS**2 + COLUMNS**2) / SIDE**2), truth
+    truth = synthetic_forest((SIDE, SIDE), 3, trees=4, thinnest=1.2, clearance=CLEARANCE)
+    return dimmed(truth), truth
+
+
+def dimmed(truth):
+    return (170 - 0.35 * truth.scan.voxels[0]) * (1 - 1.6 * (ROWS**2 + COLUMNS**2) / SIDE**2)
 
 
 def astray(points, truth):
@@ -66,7 +71,7 @@ def test_only_the_vessels_of_a_presented_photograph_are_traced(setting):
     forest = bv.infer_forest(bv.Scan(image, np.eye(4)))
     found = to_square(forest.points[:, :2])
     assert view[tuple(forest.points[:, 1::-1].round().astype(int).T)].all()
-    assert (astray(found, truth) > 3).mean() < 0.02
+    assert (astray(found, truth) > BRIDGED).mean() < 0.01
     is_central = np.linalg.norm(truth.points[:, :2] - SIDE / 2, axis=1) < 0.33 * SIDE
     assert (KDTree(found).query(truth.points[is_central, :2])[0] < 3).mean() > 0.95
 
@@ -81,7 +86,14 @@ def test_lesions_and_the_edge_of_the_optic_disc_are_no_vessels():
     disc = np.hypot(ROWS + 50, COLUMNS - 40) < 38
     shade = ndimage.gaussian_filter(1 - 0.25 * blots + 0.3 * exudates + 0.5 * disc, 1.2)
     forest = bv.infer_forest(bv.Scan(square * shade, np.eye(4)))
-    assert (astray(forest.points[:, :2], truth) > 4).mean() < 0.02
+    assert (astray(forest.points[:, :2], truth) > BRIDGED).mean() < 0.01
+    assert (KDTree(forest.points).query(truth.points)[0] < 3).mean() > 0.9
+
+
+def test_a_few_dark_vessels_on_a_bright_dome_are_found():
+    truth = synthetic_forest((SIDE, SIDE), 3, trees=4, thinnest=1.2, clearance=24)
+    forest = bv.infer_forest(bv.Scan(dimmed(truth), np.eye(4)))
+    assert forest.polarity == "dark"
     assert (KDTree(forest.points).query(truth.points)[0] < 3).mean() > 0.9
 
 
