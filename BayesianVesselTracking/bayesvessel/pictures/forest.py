@@ -6,25 +6,28 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
-from ..model import topology
+from ..model import polyline, topology
 from ..model.arrays import Array
 from ..model.forest import CERTAIN_FROM, Forest
 from ..model.scan import Scan
+from ..reformat import Letters
 from .projection import Projection
 from .sheet import DOUBTFUL, FAINT, FOOTER, HEADER, MARGIN, TRACK, Canvas, Target
 
 PANEL = 820  # pixels along the longest side
 TREE_COLOURS = ("#00d5ff", "#ffd60a", "#6ee787", "#ff6ec7", "#ff8c42", "#a78bfa", "#2dd4bf", "#f87171", "#d9f99d")
 CERTAINTIES = ((0.0, "#ff3355", "below 0.5"), (0.5, DOUBTFUL, "0.5 to 0.9"), (CERTAIN_FROM, TRACK, "0.9 or more"))
-MOST_LAYERS = 160
+NAME_HEIGHT, NAME_WIDTH = 16, 150  # pixels
 _RIGHT, _FRONT, _UP = np.eye(3)
 
 
 class _View(NamedTuple):
     projection: Projection
     grey: Array
-    letters: str  # at the left and the top
+    letters: Letters | None = None
+    shows_names: bool = False
 
 
 def draw_forest(scan: Scan, forest: Forest, target: Target) -> None:
@@ -66,26 +69,25 @@ def _flat_view(scan: Scan) -> _View:
     up = (down @ across) * across - down
     projection = _framing(scan.corners(), across, up / np.linalg.norm(up), 0, PANEL)
     depth = scan.corners()[0] @ np.cross(projection.right, projection.up)
-    return _View(projection, projection.at_depth(scan, depth), "")
+    return _View(projection, projection.at_depth(scan, depth))
 
 
 def _projected_views(scan: Scan, forest: Forest) -> list[_View]:
-    points, views = scan.corners(), []
-    brightest = np.fmax if forest.polarity == "bright" else np.fmin
-    for up, letters in ((_FRONT, "RA"), (_UP, "RS")):
-        projection = _framing(points, -_RIGHT, up, 0, PANEL // 2)
-        depths = points @ np.cross(projection.right, up)
-        count = min(int(np.ptp(depths) / scan.spacing.min()) + 1, MOST_LAYERS)
-        grey = np.full(projection.shape, np.nan)
-        for depth in np.linspace(depths.min(), depths.max(), count):
-            grey = brightest(grey, projection.at_depth(scan, depth))
-        views.append(_View(_doubled(projection), np.kron(grey, np.ones((2, 2))), letters * scan.oriented))
+    """Along the grid's axes that are nearest to S and to A, so that every voxel counts and none is resampled."""
+    brightest, views = np.fmax if forest.polarity == "bright" else np.fmin, []
+    directions = scan.ijk_to_ras[:3, :3] / scan.spacing
+    upright = int(abs(directions[2]).argmax())
+    forward = max({0, 1, 2} - {upright}, key=lambda axis: abs(directions[1, axis]))
+    for axis, top in ((upright, _FRONT), (forward, _UP)):
+        along = directions[:, axis]
+        up = polyline.unit(top - (top @ along) * along)
+        right = np.cross(along, up) * (1 if np.cross(along, up) @ _RIGHT < 0 else -1)
+        projection = _framing(scan.corners(), right, up, 0, PANEL)
+        places = np.delete(scan.to_ijk(projection.points_at(0.0)), axis, axis=-1)[..., ::-1]
+        greatest = brightest.reduce(scan.voxels, 2 - axis).astype(np.float32)
+        grey = ndimage.map_coordinates(greatest, np.moveaxis(places, -1, 0), order=1, cval=np.nan)
+        views.append(_View(projection, grey, Letters.of(right, up) if scan.oriented else None, top is _UP))
     return views
-
-
-def _doubled(projection: Projection) -> Projection:
-    corner, (rows, columns) = projection.corner + projection.pixel * np.array([-0.25, 0.25]), projection.shape
-    return Projection(projection.right, projection.up, corner, projection.pixel / 2, (2 * rows, 2 * columns))
 
 
 def _draw_panel(sheet: Canvas, corner: tuple[int, int], view: _View, forest: Forest, colours: Array) -> None:
@@ -96,15 +98,26 @@ def _draw_panel(sheet: Canvas, corner: tuple[int, int], view: _View, forest: For
     links = topology.links_of(forest.parents)
     weights = np.clip(np.rint(2 * forest.radii / view.projection.pixel / 3), 1, 4)[links[:, 0]]
     for colour, weight in itertools.product(np.unique(colours), np.unique(weights)):
-        ends = pixels[links[(colours[links[:, 0]] == colour) & (weights == weight)]]
-        lifted = np.concatenate([ends, np.full((len(ends), 1, 2), np.nan)], axis=1).reshape(-1, 2)
-        sheet.line(lifted, str(colour), 0.5 + 0.7 * weight)
-    for root in np.flatnonzero(forest.parents < 0) if corner[0] == MARGIN else ():
-        sheet.ring(pixels[root], "white", 9)
-        if view.letters == "RS" and (name := forest.tree_names[forest.trees[root]]):
-            sheet.text(pixels[root, 0] + 10, pixels[root, 1], name, boxed=True, size=12)
+        own = links[(colours[links[:, 0]] == colour) & (weights == weight)]
+        for run in np.split(own, np.flatnonzero(own[1:, 1] != own[:-1, 0]) + 1) if len(own) else ():
+            sheet.line(pixels[np.r_[run[0, 1], run[:, 0]]], str(colour), 0.5 + 0.7 * weight)
+    if corner[0] == MARGIN:
+        _draw_roots(sheet, forest, pixels, view.shows_names)
     if view.letters:
         rows, columns = view.grey.shape
-        sheet.letters(corner[0] + 14, corner[1] + rows / 2, view.letters[0])
-        sheet.letters(corner[0] + columns / 2, corner[1] + 14, view.letters[1])
+        sheet.letters(corner[0] + 14, corner[1] + rows / 2, view.letters.left)
+        sheet.letters(corner[0] + columns / 2, corner[1] + 14, view.letters.top)
         sheet.scale_bar(corner[0] + 14, corner[1] + rows - 16, view.projection.pixel)
+
+
+def _draw_roots(sheet: Canvas, forest: Forest, pixels: Array, shows_names: bool) -> None:
+    """A name that would cover another goes below it."""
+    roots, taken = np.flatnonzero(forest.parents < 0), np.empty((0, 2))
+    for root in roots[np.argsort(pixels[roots, 1])]:
+        sheet.ring(place := pixels[root], "white", 9)
+        if shows_names and (name := forest.tree_names[forest.trees[root]]):
+            beside = taken[abs(taken[:, 0] - place[0]) < NAME_WIDTH, 1]
+            y = max(place[1], beside.max(initial=-np.inf) + NAME_HEIGHT)
+            sheet.line([place, (place[0] + 10, y)], "white")
+            sheet.text(place[0] + 12, y, name, boxed=True, size=12)
+            taken = np.r_[taken, [[place[0], y]]]

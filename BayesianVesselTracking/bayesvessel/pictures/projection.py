@@ -52,9 +52,12 @@ class Projection:
         return np.fmax.reduce([self.at_depth(scan, depth + share * half) for share in np.linspace(-1, 1, LAYERS)])
 
     def at_depth(self, scan: Scan, depth: Array | float) -> Array:
-        """The scan at these distances from the world's origin toward the viewer."""
+        return scan.sample(self.points_at(depth))
+
+    def points_at(self, depth: Array | float) -> Array:
+        """(rows, columns, 3) at these distances from the world's origin toward the viewer."""
         rows, columns = np.indices(self.shape, sparse=True)
         x, y = self.corner[0] + columns * self.pixel, self.corner[1] - rows * self.pixel
         axes = zip(self.right, self.up, np.cross(self.right, self.up), strict=True)
         points = np.stack([right * x + up * y + front * depth for right, up, front in axes])
-        return scan.sample(np.moveaxis(points, 0, -1))
+        return np.moveaxis(points, 0, -1)

@@ -11,6 +11,7 @@ import bayesvessel as bv
 from bayesvessel.forest.paper.matching import has_edges
 from bayesvessel.forest.rooting import rooted, without_backflow
 from bayesvessel.pictures.forest import _projected_views
+from sample_vessels import GRIDS
 from synthetic_forests import synthetic_forest
 
 
@@ -60,6 +61,16 @@ def test_the_picture_shows_the_whole_scan_however_little_was_found():
         corners = view.projection.to_pixel(phantom.scan.corners())
         assert corners.min() > -3
         assert (corners.max(axis=0) < np.array(view.grey.shape[::-1]) + 3).all()
+
+
+@pytest.mark.parametrize("grid", GRIDS)
+def test_one_bright_voxel_shows_where_it_lies_on_any_grid(grid):
+    scan = bv.Scan(np.zeros((200, 30, 40), np.int16), GRIDS[grid])
+    scan.voxels[131, 9, 27] = 100
+    empty = bv.Forest(np.empty((0, 3)), [], [], [], scan, polarity="bright")
+    for view in _projected_views(scan, empty):
+        brightest = np.unravel_index(np.nanargmax(view.grey), view.grey.shape)[::-1]
+        assert brightest == pytest.approx(view.projection.to_pixel(scan.to_ras((27, 9, 131))), abs=1.5)
 
 
 def test_two_arteries_that_meet_head_on_are_parted_at_the_narrowest_link_between_them():
