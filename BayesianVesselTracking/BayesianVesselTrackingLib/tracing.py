@@ -33,7 +33,7 @@ class Tracing(Part):
         self._unreadable: dict[Node, str] = {}
         self._known = 0  # how many there were at the last poll
         self._tried: dict[Vessel, object] = {}  # an edit that failed to measure is not tried again by itself
-        self.edits_lost = Signal()  # with those of `Lumen.edits` that a change of the track has measured afresh
+        self.edits_lost = Signal()  # with those of `Lumen.edits` that no longer fit the track or the scan
         self.changed.connect(self.review.refresh)
         self.review.caliper_moved.connect(self.move_caliper.start)
         self.review.contour_redrawn.connect(self.redraw_contour.start)
@@ -215,11 +215,11 @@ class Tracing(Part):
             markers = vessel.markers
             drawn = yield from self._from_worker(vessel, tasks.correct, edit, vessel.measured, *arguments)
         if drawn is not None:
-            lost = set(vessel.measured.stenosis.lumen.edits) - set(drawn.artery.stenosis.lumen.edits)
+            lost = edits.lost_edits(vessel.measured, drawn.artery)
             vessel.remember()
             vessel.show(drawn)
-            if drawn_by_hand := sorted(edit for edit in lost if not edit.startswith("renamed")):
-                self.edits_lost.emit(drawn_by_hand)
+            if lost:
+                self.edits_lost.emit(lost)
 
     def replace(self, record: Listed, artery: Artery, before_showing: Callable[[], object]) -> Steps[None]:
         """Show another version of an artery. `before_showing` is called once nothing can fail any more."""

@@ -1,7 +1,7 @@
 """Corrections. Each takes an `Artery` and returns it measured again, or the same one if nothing changes.
 
 Markers that the user has set stay on their anatomy, and become automatic where the vessel no longer passes.
-Those that change the track measure each contour afresh, so redraw contours last.
+Calipers and contours that the user has drawn stay too, where the vessel still passes squarely through them.
 As in `pipeline`, the tracker is imported where it runs.
 """
 
@@ -89,7 +89,7 @@ def _redrawn(artery: Artery, row: int, lumen: Lumen) -> Artery:
     )
     for lesion in grade.lesions:
         if lesion.start <= position <= lesion.stop and position in (narrowest, lesion.position):
-            lumen = redrawing.no_narrower_than(lumen, row, lesion.start, lesion.stop)
+            lumen = redrawing.no_narrower_than(lumen, lumen.least_diameters[row], lesion, row)
     return with_markers(replace(artery, stenosis=replace(grade, lumen=lumen)), (narrowest, reference))
 
 
@@ -161,7 +161,7 @@ def follow_scan(scan: Scan, artery: Artery, points: ArrayLike) -> Artery:
 
     earlier, track = artery.centerline, corrections.fit_curve(scan, points)
     if len(track.points) != len(earlier.points):
-        return with_track(scan, artery, track)
+        return _measured_along(scan, artery, track)
     if earlier.seed is not None:  # why it ends, and where it began, still hold
         seed = track.points[polyline.nearest_index(earlier.points, earlier.seed)]
         track = replace(track, stop_reasons=earlier.stop_reasons, seed=seed, settings=earlier.settings)
@@ -172,6 +172,32 @@ def with_track(scan: Scan, artery: Artery, track: Track) -> Artery:
     """The artery along another version of its track."""
     if track is artery.track:
         return artery
+    fresh, earlier = _measured_along(scan, artery, track), artery.stenosis.lumen
+    if not earlier.edits:
+        return fresh
+    names = tuple(note for note in earlier.edits if redrawing.drawn_row(earlier, note) is None)
+    lumen = redrawing.with_drawn_sections(replace(fresh.stenosis.lumen, edits=names), earlier, fresh.stenosis.lesions)
+
+    def on_its_section(before: float | None, carried: float | None) -> float | None:
+        """The nearest point of the track may belong to the section beside a drawn one."""
+        row = None if before is None else redrawing.same_row(earlier, earlier.index_at(before), lumen)
+        return carried if row is None else float(lumen.positions[row])
+
+    narrowest, reference = map(on_its_section, artery.stenosis.markers, fresh.stenosis.markers)
+    return with_markers(replace(fresh, stenosis=replace(fresh.stenosis, lumen=lumen)), (narrowest, reference))
+
+
+def lost_edits(before: Artery, after: Artery) -> list[str]:
+    """The calipers and contours of `before`, in the words of its `lumen.edits`, that a correction did not keep."""
+    earlier, lumen = before.stenosis.lumen, after.stenosis.lumen
+    kept = {redrawing.drawn_row(lumen, note) for note in lumen.edits} - {None}
+    rows = {note: redrawing.drawn_row(earlier, note) for note in earlier.edits if note not in lumen.edits}
+    return [
+        note for note, row in rows.items() if row is not None and redrawing.same_row(earlier, row, lumen) not in kept
+    ]
+
+
+def _measured_along(scan: Scan, artery: Artery, track: Track) -> Artery:
     narrowest, reference = (_carried(marker, artery.centerline, track) for marker in artery.stenosis.markers)
     return measure_artery(scan, track, artery.name, (narrowest, reference))
 

@@ -39,7 +39,7 @@ class CorrectBox(Box):
         self.form.addRow(widgets.row(*self.trim.values()))
         self.form.addRow(widgets.row(*self.extend.values()))
         self.form.addRow(widgets.row(*self.branches))
-        warning = "The new track was measured afresh, without your own: {}. Undo brings that back."
+        warning = "The vessel no longer passes through your own: {}. That was measured afresh."
         logic.edits_lost.connect(lambda edits: actions.tell(warning.format("; ".join(edits)), failed=True))
 
     def refresh(self) -> None:

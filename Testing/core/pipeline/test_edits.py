@@ -55,3 +55,49 @@ def test_an_artery_follows_a_scan_that_has_moved(scan, artery):
     assert heights_of_markers(moved) == pytest.approx((35, 55), abs=0.6)
     assert moved.track.stop_reasons == artery.track.stop_reasons
     assert moved.track.seed == pytest.approx(artery.track.seed + shift)
+
+
+@pytest.fixture(scope="module")
+def drawn(artery):
+    """Its narrowing of 2.5 mm is widened to 3.5, and its reference is redrawn as an oblique egg."""
+    tight, normal = artery.stenosis.narrowest, artery.stenosis.reference
+    widened = edits.move_caliper(artery, tight.position, tight.centre + np.outer((1.75, -1.75), (0.6, 0.8, 0)))
+    angles = np.linspace(0, 2 * np.pi, 40, endpoint=False)
+    egg = (3 + 0.5 * np.cos(2 * angles + 1) + 0.2 * np.sin(3 * angles))[:, None] * np.c_[np.cos(angles), np.sin(angles)]
+    return edits.redraw_contour(widened, normal.position, normal.centre + egg @ normal.axes)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda scan, artery: edits.trim(scan, artery, 7.3),
+        lambda scan, artery: edits.trim(scan, edits.trim(scan, artery, 3.2), 1.1, 43.4),
+        lambda scan, artery: edits.extend(scan, artery, 0, (0, 0, 3)),
+        lambda scan, artery: edits.with_track(scan, artery, artery.track.reversed()),
+        lambda scan, artery: edits.follow_curve(scan, artery, artery.track.points + np.array([0.4, 0.3, 0.2])),
+    ],
+)
+def test_drawn_sections_and_their_grade_outlast_an_edit_of_the_track(scan, drawn, edit):
+    before, after = drawn.stenosis, (edited := edit(scan, drawn)).stenosis
+    for one, other in ((before.narrowest, after.narrowest), (before.reference, after.reference)):
+        assert np.linalg.norm(one.contour[:, None] - other.contour, axis=2).min(axis=1).max() < 1e-6
+        neighbour = after.lumen.axes[after.lumen.index_at(other.position) + 1]
+        assert (other.axes * neighbour).sum(axis=1).min() > 0.98, "the surface would twist"
+    assert (after.percent, after.severity) == pytest.approx((before.percent, before.severity), abs=0.5)
+    assert after.lumen.edits == (
+        f"caliper moved at {after.narrowest.position:.1f} mm",
+        f"contour redrawn at {after.reference.position:.1f} mm",
+    )
+    assert edits.lost_edits(drawn, edited) == []
+
+
+def test_a_drawn_section_goes_where_the_track_no_longer_passes_squarely_through_it(scan, drawn):
+    trimmed = edits.trim(scan, drawn, 0, 36)
+    assert trimmed.stenosis.narrowest.least_diameter == pytest.approx(3.5)
+    assert edits.lost_edits(drawn, trimmed) == ["contour redrawn at 40.0 mm"]
+    across = edits.with_track(scan, drawn, track_through([(-6, 0, 49), (6, 0, 51)], 2.5))
+    assert not across.stenosis.is_edited and len(edits.lost_edits(drawn, across)) == 2
+
+
+def test_a_drawn_section_is_not_kept_on_a_scan_that_has_changed(scan, drawn):
+    assert len(edits.lost_edits(drawn, edits.follow_scan(scan, drawn, drawn.track.points[::2]))) == 2
