@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from enum import IntEnum
 
+import joblib
 import numpy as np
 from scipy import ndimage
 
@@ -16,6 +18,7 @@ WIDTH = 32  # channels of every layer
 BLOCK = 2  # the finest level takes each block of 2 x 2 pixels as one, with four channels
 LAYERS_DOWN, LAYERS_UP = (2, 2, 2, 2), (2, 2, 1)  # at each level, from the finest
 MARGIN = 4  # pixels
+PIXELS_AT_ONCE = 2000**2  # of looks on threads, which take about 100 bytes for each
 SHADING_BLUR, SHADING_STRIDE = 12.0, 4  # pixels
 VESSEL_QUANTILE = 0.97  # of a photograph's flattened pixels: about half the main vessels' contrast
 SPARSE_SHARE = 0.3  # of the main contrast, which stands in for that quantile where vessels are few
@@ -45,8 +48,12 @@ def relief_of(image: Array, flat: Array, inside: Array) -> Array:
 def centerline_maps(weights: dict[str, Array], relief: Array) -> Array:
     """(len(Map), rows, columns): the mean of four looks, each turned by a right angle."""
     padded = np.pad(relief, MARGIN, "reflect")  # at its own border, the network splays a vessel that runs out
-    looks = (np.rot90(evaluate(weights, np.rot90(padded, turns)), -turns, (1, 2)) for turns in range(4))
-    return np.asarray(sum(looks) / 4)[:, MARGIN:-MARGIN, MARGIN:-MARGIN]
+
+    def look(turns: int) -> Array:
+        return np.rot90(evaluate(weights, np.rot90(padded, turns)), -turns, (1, 2))
+
+    with ThreadPoolExecutor(int(np.clip(PIXELS_AT_ONCE // padded.size, 1, joblib.cpu_count()))) as pool:
+        return np.asarray(sum(pool.map(look, range(4))) / 4)[:, MARGIN:-MARGIN, MARGIN:-MARGIN]
 
 
 def evaluate(weights: dict[str, Array], relief: Array) -> Array:
