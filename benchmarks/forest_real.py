@@ -102,9 +102,14 @@ if __name__ == "__main__":
         parser.add_argument(option, type=Path)
     parser.add_argument("--references", type=Path, nargs="*", default=[])
     parser.add_argument("--preset", default="default")
+    parser.add_argument("--weights", type=Path, help="another forest.npz, such as one that has not seen these images")
     given = parser.parse_args()
     if not (given.volume or (given.images and given.labels)):
         parser.error("give --images with --labels, or --volume")
+    if given.weights:
+        load_weights("forest").update(
+            {key: values.astype(np.float32) for key, values in np.load(given.weights).items()}
+        )
     warm_up()
     if given.volume:
         volume(given.volume, given.references, bv.ForestSettings.preset(given.preset))
