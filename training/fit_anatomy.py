@@ -27,7 +27,7 @@ from bayesvessel.anatomy.labels import (
 from bayesvessel.model.arrays import Array
 from bayesvessel.model.course import Part
 
-from .networks import arrays_of, fit, load_layers
+from .networks import arrays_of, fastest_precision, fit, load_layers
 from .spoiling import spoilt
 from .surveys import Survey, edge_truth
 
@@ -172,7 +172,7 @@ def fit_anatomy(
     def losses() -> dict[str, Tensor]:
         numbers, chosen = pool.draw()
         taps, features, parts, downstream, side = _batch(chosen)
-        with torch.autocast("cpu", torch.bfloat16):
+        with fastest_precision():
             *guesses, outputs = network(features, taps, [example.context for example in chosen])
         both, difference = outputs[::2] + outputs[1::2], outputs[::2] - outputs[1::2]
         is_named = parts[:, Part.BRACHIOCEPHALIC :].sum(dim=1)

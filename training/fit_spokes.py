@@ -17,7 +17,7 @@ from bayesvessel.tracking.observation import CELL_WIDTH, OUTPUTS, Cell
 from bayesvessel.tracking.observation import Output as Pose
 
 from .corpus import read_shards
-from .networks import HARMONIC, SpokeNetwork, arrays_of, fit, laplace, load_layers, robust
+from .networks import HARMONIC, SpokeNetwork, arrays_of, fastest_precision, fit, laplace, load_layers, robust
 
 type Batch = dict[str, Tensor]
 type Weights = dict[str, Array]
@@ -36,7 +36,7 @@ def _batches(folder: Path, kind: str, size: int) -> Callable[[], Batch]:
 
 
 def _run(network: SpokeNetwork, features: Tensor) -> Tensor:
-    with torch.autocast("cpu", torch.bfloat16):
+    with fastest_precision():
         return network(features)
 
 

@@ -63,6 +63,12 @@ def save_weights(path: Path, arrays: dict[str, Array]) -> None:
     np.savez_compressed(path, allow_pickle=False, **{key: values.astype(np.float16) for key, values in arrays.items()})
 
 
+def fastest_precision() -> torch.autocast:
+    """16 bits halve the time on a processor that has instructions for them, and multiply it on any other."""
+    is_native = any(has for name, has in torch.cpu.get_capabilities().items() if "bf16" in name)
+    return torch.autocast("cpu", torch.bfloat16, enabled=is_native)
+
+
 def robust(error: Tensor, width: float) -> Tensor:
     """Like the absolute error, but smooth within `width` of zero."""
     return torch.sqrt(error**2 + width**2) - width

@@ -10,7 +10,7 @@ from torch.nn import functional
 from bayesvessel.forest.centerlines import BLOCK, LAYERS_DOWN, LAYERS_UP, NEAR_PIXELS, WIDTH, Map
 from bayesvessel.model.arrays import Array
 
-from ..networks import fit, matrix_of
+from ..networks import fastest_precision, fit, matrix_of
 from .examples import Example
 from .simulation import log_uniform
 
@@ -105,7 +105,7 @@ def _blurred(image: Tensor) -> Tensor:
 def fit_centerlines(network: CenterlineNetwork, crops: Crops, steps: int, rate: float) -> None:
     def losses() -> dict[str, Tensor]:
         relief, distance, inside = crops.batch().unbind(1)
-        with torch.autocast("cpu", torch.bfloat16):
+        with fastest_precision():
             maps = network(relief[:, None])
         wanted = {
             Map.CREST: torch.exp(-0.5 * (distance / CREST_WIDTH) ** 2),
