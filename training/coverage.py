@@ -1,4 +1,4 @@
-"""Scenes as wide as a scan: all of a head and neck, a slab of it, one carotid, or some other part of the body."""
+"""Scenes as wide as a scan: all of a head and neck, a slab of it, one carotid, another part of the body, or none."""
 
 from __future__ import annotations
 
@@ -16,18 +16,20 @@ from .people import random_person
 from .scenes import Scene, painted
 from .tubes import companions, foreign_tubes, tubes_of
 
-COVERAGES = {"whole": 0.22, "head": 0.24, "neck": 0.12, "one side": 0.34, "elsewhere": 0.08}
-MOST_VOXELS = {"whole": 13e6, "head": 8e6, "neck": 7e6, "one side": 5e6, "elsewhere": 2e6}
+COVERAGES = {"whole": 0.18, "head": 0.19, "neck": 0.1, "one side": 0.27, "elsewhere": 0.06, "test object": 0.2}
+MOST_VOXELS = {"whole": 13e6, "head": 8e6, "neck": 7e6, "one side": 5e6, "elsewhere": 2e6, "test object": 1e6}
 FINEST_MM = 0.42
 ON_ONE_SIDE = (COMMON, INTERNAL, EXTERNAL, "middle cerebral", "anterior cerebral")
 
 
 def wide_scene(random: Generator, texture: Array) -> Scene:
     coverage = str(random.choice(list(COVERAGES), p=list(COVERAGES.values())))
-    tubes, half = _elsewhere(random) if coverage == "elsewhere" else _in_a_person(coverage, random)
+    foreign = {"elsewhere": _elsewhere, "test object": _test_object}.get(coverage)
+    tubes, half = foreign(random) if foreign else _in_a_person(coverage, random)
     step = max(float(np.cbrt(np.prod(2 * half) / MOST_VOXELS[coverage])), FINEST_MM)
     illness = random.choice([0, 1 / 1500, 1 / 500, 1 / 200], p=(0.15, 0.4, 0.3, 0.15))
-    is_plain = random.random() < (0.45 if coverage == "elsewhere" else 0.05)
+    illness *= 8 if coverage == "test object" else 1
+    is_plain = random.random() < {"elsewhere": 0.45, "test object": 0.8}.get(coverage, 0.05)
     share_of_ct = 0.55 if coverage == "head" else 0.9
     return painted(tubes, half, step, illness, is_plain, share_of_ct, random, texture)
 
@@ -41,6 +43,24 @@ def _elsewhere(random: Generator) -> tuple[list[Tube], Array]:
         tubes = [Tube(turn.apply(tube.course - tubes[0].course.mean(axis=0)), tube.healthy) for tube in tubes]
     tubes += companions(tubes, reach, random, random.choice([0, 1, 1, 4]))
     return tubes, np.minimum(abs(tubes[0].course).max(axis=0) + 12 + radius, reach * np.array([0.8, 0.8, 1.3]))
+
+
+def _test_object(random: Generator) -> tuple[list[Tube], Array]:
+    """One tube, as people draw or print it: straight, bent or wound."""
+    radius, along = np.exp(random.uniform(0, 1.6)), np.arange(0, random.uniform(25, 130), 0.5)
+    bend = random.choice([1e4, random.uniform(3, 14) * radius])
+    pitch = random.choice([0, random.uniform(0.25, 0.9)])
+    turns = along[along < (np.inf if pitch else 5.8 * bend)] / bend
+    course = bend * np.c_[np.sqrt(1 - pitch**2) * np.c_[np.cos(turns), np.sin(turns)], pitch * turns]
+    upright = Rotation.align_vectors([random.normal((0, 0, 1), random.choice([0, 0.5]))], [course[-1] - course[0]])[0]
+    course = (upright, Rotation.identity(), Rotation.random(random_state=random))[random.choice([0, 0, 1, 2])].apply(
+        course
+    )
+    course -= (course.max(axis=0) + course.min(axis=0)) / 2
+    tubes = [Tube(course, radius * np.linspace(1, random.choice([1, random.uniform(0.6, 1.5)]), len(course)))]
+    margins = radius + random.uniform(4, 12) * np.array([1, 1, random.choice([-0.8, 1])])
+    half = np.maximum(course.max(axis=0) + margins, radius + 6)
+    return tubes + companions(tubes, 15, random, random.choice([0, 0, 2])), half
 
 
 def _in_a_person(coverage: str, random: Generator) -> tuple[list[Tube], Array]:

@@ -103,9 +103,9 @@ class Naming:
         return external is not None and self.length(external.nodes) >= LEAST_EXTERNAL_MM and bool(is_clean)
 
     def loose_ends(self, routes: list[Route]) -> list[Array]:
-        """The observations that lead up to each end at which an artery should have gone on."""
+        """The nodes that lead up to each end at which an artery should have gone on."""
         return [
-            self.graph.nodes[nodes]
+            nodes
             for route in routes
             if route.family in RUN_THROUGH
             for nodes, reason in zip((route.nodes[::-1], route.nodes), self.reasons(route), strict=True)
@@ -162,9 +162,9 @@ def settled_naming(search: Search, chosen: Callable[[Naming], list[Route]]) -> N
     """Names, after the search has been sent past each loose end of the chosen arteries for as long as that helps."""
     naming, tried = Naming(search), set[tuple[float, ...]]()
     for _ in range(MOST_ROUNDS):
-        ends = [nodes for nodes in naming.loose_ends(chosen(naming)) if tuple(nodes["centre"][-1]) not in tried]
-        tried.update(tuple(nodes["centre"][-1]) for nodes in ends)
-        if not search.look_beyond(ends):
+        ends = {tuple(naming.graph.points[nodes[-1]]): nodes for nodes in naming.loose_ends(chosen(naming))}
+        if not search.look_beyond([nodes for tip, nodes in ends.items() if tip not in tried]):
             break
+        tried.update(ends)
         naming = Naming(search)
     return naming

@@ -134,8 +134,11 @@ class Search:
         return bool(self._found.counts[0] > before)
 
     def look_beyond(self, ends: list[Array]) -> bool:
-        """Seek the vessel again past the ends of these paths of observations. False if nothing new is there."""
-        for nodes in ends:
+        """Seek the vessel again past the ends of these paths of nodes. False if nothing new is there."""
+        lengths = self.findings.states["length"]
+        ends = [path for path in ends if lengths[path[-1]] < self.settings.max_length_mm]
+        for path in ends:
+            nodes = self.graph.nodes[path]
             tip, last = nodes[-1], nodes["centre"][-1] - nodes["centre"][-LAST_NODES:][0]
             spots = bright_spots(self.scan.crop_around(tip["centre"] + last / 2, BEYOND_MM), self.observer.levels.is_ct)
             # In a canal or a sinus no dark tissue rings an artery, so the model also looks straight ahead.
@@ -148,7 +151,8 @@ class Search:
             seeds = sure_seeds(
                 self.observer, points, axes, radii, self.blood if self.observer.levels.is_ct else brightness
             )
-            self._found.add_seeds(seeds)
+            beyond = lengths[path[-1]] + np.linalg.norm(seeds["centre"] - tip["centre"], axis=1)
+            self._found.add_seeds(seeds, lengths=beyond)
             self._found.hurry(nodes["centre"][-1], BEYOND_MM)
         return bool(ends) and self.grow(FIRST_EFFORT)
 

@@ -51,7 +51,8 @@ def _ways_from(graph: Graph, vessels: Array) -> tuple[list[int], Array, Array]:
     stops, beyond = [nearest_node(graph, vessel["centre"], vessel["radius"]) for vessel in vessels], len(graph.nodes)
     stops = [beyond + number if stop < 0 else stop for number, stop in enumerate(stops)]
     costs = graph.lengths * (1 + np.maximum(-graph.scores[graph.heads], 0) + np.maximum(-graph.scores[graph.tails], 0))
-    matrix = csr_array((costs, (graph.tails, graph.heads)), (beyond + len(stops),) * 2)
+    ends = np.array([graph.tails, graph.heads], np.int32)  # all that Slicer's SciPy takes
+    matrix = csr_array((costs, tuple(ends)), (beyond + len(stops),) * 2)
     distances, previous = csgraph.dijkstra(matrix, indices=stops, return_predecessors=True)
     return stops, distances, previous
 

@@ -74,18 +74,14 @@ class Hypotheses(NamedTuple):
             np.zeros(2, np.int64),
         )
 
-    def add_seeds(self, seeds: Array, remoteness: Array | float = 0.0) -> None:
+    def add_seeds(self, seeds: Array, remoteness: Array | float = 0.0, lengths: Array | float = 0.0) -> None:
         new = self.proposals[self.counts[1] :][: len(seeds)]
         seeds, new[:] = seeds[: len(new)], 0
         new["point"], new["axis"], new["radius"], new["blood"] = (
             seeds[key] for key in ("centre", "tangent", "radius", "blood")
         )
-        new["remoteness"], new["parent"], new["origin"], new["is_waiting"] = (
-            np.resize(remoteness, len(new)),
-            -1,
-            SEED,
-            1,
-        )
+        new["remoteness"], new["length"] = np.resize(remoteness, len(new)), np.resize(lengths, len(new))
+        new["parent"], new["origin"], new["is_waiting"] = -1, SEED, 1
         self.counts[1] += len(new)
 
     def hurry(self, point: Array, reach: float) -> None:
