@@ -1,4 +1,4 @@
-"""Rows without a seed. The arteries are the phantom's true ones, so nothing here hangs on the tracker."""
+"""Rows without a seed. Most get the phantom's true arteries, so that they do not hang on the tracker."""
 
 import csv
 from dataclasses import replace
@@ -52,3 +52,15 @@ def test_a_folder_of_scans_needs_no_manifest_and_its_own_results_are_no_scan(stu
         run = bv.run_cohort(folder, folder / "out", arteries=True, brief=True, workers=0)
         assert ([row["name"] for row in run.rows], run.reused) == ([*found, "all arteries"], reused)
     assert [row["scan"] for row in run.failed] == ["empty series"]
+
+
+def test_a_dask_cluster_finds_the_arteries_as_one_process_does(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    phantom = patient()[0]
+    bv.write_volume(phantom.scan.crop_around(phantom.narrowest[LEFT], 60), tmp_path / "Doe.nrrd")
+    manifest = write_study(tmp_path, ["Doe.nrrd,,,,"])
+    alone = bv.run_cohort(manifest, tmp_path / "alone", workers=0, brief=True)
+    where = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path / "dask"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **where) as cluster:
+        shared = bv.run_cohort(manifest, tmp_path / "shared", scheduler=cluster, brief=True)
+    assert LEFT in [row["name"] for row in shared.rows] and shared.table.read_bytes() == alone.table.read_bytes()
