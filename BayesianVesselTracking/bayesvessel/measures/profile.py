@@ -151,7 +151,7 @@ class Profile:
 
 def _narrows_onward(lumen: Lumen) -> bool:
     """Arteries narrow downstream. Where a vessel without a name hardly does, it is taken to run towards the head."""
-    thirds = np.array_split(lumen.least_diameters, 3)
-    first, last = (np.quantile(part, NORMAL_QUANTILE) for part in (thirds[0], thirds[-1]))
+    widths, third = lumen.least_diameters, max(len(lumen.positions) // 3, 1)
+    first, last = (np.quantile(part, NORMAL_QUANTILE) for part in (widths[:third], widths[-third:]))
     chord = lumen.centres[-1] - lumen.centres[0]
     return bool(np.log(first / last) + LEAST_DEPTH * chord[2] / max(float(np.linalg.norm(chord)), 1e-6) >= 0)
