@@ -14,7 +14,7 @@ from .scanner import acquire
 from .scenes import random_scene
 
 SCENES_PER_SHARD = 100
-PER_SCENE = {"on": 440, "off": 330, "sections": 800}
+PER_SCENE = {"on": 440, "off": 330, "sections": 500}
 
 
 def write_shard(folder: Path, seed: int, number: int, network: Network | None, scenes: int = SCENES_PER_SHARD) -> None:

@@ -111,6 +111,18 @@ def calcify(tube: Tube, profile: Array, random: Generator) -> None:
     tube.shells.append(Shell(inner, inner + thickness, density, "calcium"))
 
 
+def protrude(tube: Tube, at: float, random: Generator) -> None:
+    """A nodule of calcium that juts into the lumen."""
+    facing = np.maximum(np.cos(ANGLES - random.uniform(0, 2 * np.pi)), 0) ** random.uniform(1, 4)
+    profile = np.minimum(bump(tube.along, at, random.uniform(2, 9)) * random.uniform(1, 2), 1)
+    dent = np.outer(profile, facing)
+    tube.shape -= dent * random.uniform(0.4, 1.5)
+    outer = tube.healthy[:, None] + random.uniform(0, 1.8) * np.sqrt(dent)
+    inner = np.where(dent > 0.1, tube.contours + random.choice([-0.2, random.uniform(0, 0.5)]), outer)
+    tube.shells.append(Shell(np.minimum(inner, outer), outer, random.uniform(600, 1700), "calcium"))
+    tube.diseased = np.maximum(tube.diseased, profile)
+
+
 def stent(tube: Tube, at: float, random: Generator) -> None:
     covered = (abs(tube.along - at) < random.uniform(8, 25))[:, None]
     wires, pitch = random.integers(4, 9), random.uniform(2, 7)
@@ -193,6 +205,8 @@ def afflict(tube: Tube, at: float, random: Generator) -> None:
             size = random.uniform(0.6, 1.4)
             way = tube.beside(row, random.uniform(0, 2 * np.pi))
             tube.pouches.append((tube.centres[row] + way * (tube.radii[row] + 0.5 * size), size))
+    elif kind < 0.56 and radius > 1.3:
+        protrude(tube, at, random)
     elif kind < 0.62:
         calcify(tube, bump(tube.along, at, random.uniform(3, 20)), random)
         tube.diseased = np.maximum(tube.diseased, 0.5 * bump(tube.along, at, 8))

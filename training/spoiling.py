@@ -14,6 +14,7 @@ from .surveys import Survey
 
 # Where a clot starts, in what share of the graphs, and its greatest length in mm.
 CLOTS = ((Part.BULB, 0.14, 400), (Part.NECK, 0.05, 300), (Part.MIDDLE_CEREBRAL, 0.1, 60), (Part.V1, 0.03, 200))
+FLUSH = 0.35  # the share of clots that leave no stump
 
 
 def spoilt(survey: Survey, random: Generator) -> Survey:
@@ -25,7 +26,9 @@ def spoilt(survey: Survey, random: Generator) -> Survey:
         open_ends[graph.tails[~kept[graph.heads]]] = True
     for part, share, longest in CLOTS:
         if random.random() < share and (is_in := sections["part"] == part).any():
-            is_clot = _clot(sections, random.choice(np.flatnonzero(is_in)), longest, random)
+            rows = np.flatnonzero(is_in & (vessels == random.choice(vessels[is_in])))
+            start = rows[sections["along"][rows, 0].argmin()] if random.random() < FLUSH else random.choice(rows)
+            is_clot = _clot(sections, start, longest, random)
             nodes["dead_end"][graph.tails[is_clot[graph.heads]]] = random.uniform(0, 1) ** 0.5
             kept &= ~is_clot
     kept &= ~_missed(sections, points, random)
@@ -38,11 +41,14 @@ def spoilt(survey: Survey, random: Generator) -> Survey:
 
 def _clot(sections: Array, node: int, longest: float, random: Generator) -> Array:
     """From this node on. A carotid mostly fills again at its top."""
-    beyond = (sections["along"][:, 0] - sections["along"][node, 0]) * (sections["vessel"] == sections["vessel"][node])[
-        :, 0
-    ]
+    beyond = sections["along"][:, 0] - sections["along"][node, 0]
     is_top = (sections["part"] > Part.CAVERNOUS + random.integers(2)) & (sections["part"][node] < Part.PETROUS)
-    return np.asarray((beyond > 0) & (beyond < random.uniform(0.2, 1) * longest) & ~is_top)
+    return np.asarray(
+        (sections["vessel"] == sections["vessel"][node])[:, 0]
+        & (beyond >= 0)
+        & (beyond < random.uniform(0.2, 1) * longest)
+        & ~is_top
+    )
 
 
 def _missed(sections: Array, points: Array, random: Generator) -> Array:

@@ -60,6 +60,8 @@ def course_of(naming: Naming, track: Track) -> Course:
     if kind == INTERNAL:
         has_origin = route.holds(COMMON)
         origin = route.nodes[route.rows_of(INTERNAL).start if route.holds(INTERNAL) else -1]
+    elif kind == EXTERNAL:
+        has_origin, origin = any(naming.external_of(one) is route for one in naming.routes), route.nodes[0]
     else:
         has_origin, origin = reasons[0] in (StopReason.JUNCTION, StopReason.JOINED_LARGER_VESSEL), route.nodes[0]
     course = Course(parts, kind, route.side, route.probability, bool(first <= last), has_origin and reaches(origin))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..model import polyline
 from ..model.arrays import Array
-from ..model.course import COMMON, EXTERNAL, IN_THE_HEAD, PARTS_OF, UNPAIRED, Part
+from ..model.course import COMMON, EXTERNAL, IN_THE_HEAD, INTERNAL, PARTS_OF, UNPAIRED, Part
 from ..model.track import StopReason
 from ..tracking.exploring import Search
 from ..tracking.graph import Graph
@@ -26,6 +26,8 @@ LONGEST_GAP_IN_HEAD_MM = 12.0  # that is bridged where the other side is near
 FORK_MM = 8.0  # branches that start this near are of one fork
 SURE_NAME = 0.6  # under this probability a name is withheld
 LEAST_EXTERNAL_MM = 12.0  # so much of an external carotid shows that the fork has been passed
+LEAST_FILLING_MM = 25.0  # of a carotid beyond a gap: longer than a plaque
+EMPTY_MM, MAY_BE_CAROTID = 45.0, 0.1  # how far above a stump no vessel may have even this probability of being it
 LEAST_DOUBT = 0.02  # of a name
 MOST_ROUNDS = 4
 LOOSE = (StopReason.LOST, StopReason.LUMEN_ENDS, StopReason.SCAN_GAP, StopReason.TOO_SMALL, StopReason.LENGTH_LIMIT)
@@ -42,9 +44,20 @@ class Naming:
         self.labels = Labels(*(each[:first_bridge] for each in labels))
         routes = routes_of(bridged, labels, self._are_shut(bridged, labels), first_bridge)
         routes = [route for route in routes if route.probability >= SURE_NAME]
-        routes = spliced(routes, self.graph.points, self._may_cross)
+        routes = list(map(self._short_of_specks, spliced(routes, self.graph.points, self._may_cross)))
         routes = with_sides(routes, self.graph.points) if search.scan.oriented else routes
         self.routes = without_rivals(routes, self.graph.points)
+
+    def _short_of_specks(self, route: Route) -> Route:
+        """A carotid may cross a gap in the neck because it fills beyond. A speck of plaque or a twig is not that."""
+        if route.family != CAROTID or route.parts[-1] > Part.NECK or self.graph.degrees[route.nodes[-1]] > 1:
+            return route
+        neighbours = np.where(self.graph.leaving < 0, -1, self.graph.heads[self.graph.leaving])[route.nodes[:-1]]
+        for row in np.flatnonzero(~(neighbours == route.nodes[1:, None]).any(axis=1)) + 1:
+            is_speck = row > LAST_NODES and self.length(route.nodes[row:]) < LEAST_FILLING_MM
+            if is_speck and self.search.reason_at(route.nodes) is not StopReason.LEFT_SCAN:
+                return replace(route, nodes=route.nodes[:row], parts=route.parts[:row])
+        return route
 
     def _are_shut(self, bridged: Graph, labels: Labels) -> Array:
         """For each edge, whether it is a bridge that no blood takes."""
@@ -89,9 +102,10 @@ class Naming:
         last = self.graph.nodes[route.nodes[-2 * LAST_NODES :]]
         tip, way = last["centre"][-1], polyline.unit(last["centre"][-1] - last["centre"][0])
         offsets, nodes = self.graph.points - tip, self.graph.nodes
-        could_be_it = (np.linalg.norm(offsets, axis=1) < LONGEST_GAP_MM) & (polyline.unit(offsets) @ way > 0.5)
+        distances, could_be_it = np.linalg.norm(offsets, axis=1), np.zeros(len(nodes), bool)
+        could_be_it[self.graph.heads[self.labels.parts[:, PARTS_OF[INTERNAL]].sum(axis=1) > MAY_BE_CAROTID]] = True
+        could_be_it &= (distances < EMPTY_MM) & (offsets @ way > 0)
         could_be_it &= nodes["radius"] > LIKE_WIDTH * np.median(last["radius"])
-        could_be_it[self.graph.heads[self.labels.parts[:, Part.VEIN] > 0.5]] = False
         for other in self.routes:
             could_be_it[other.nodes] &= other.family == CAROTID and other is not route
         return not could_be_it.any() and self.search.is_dark_along(tip, way * LONGEST_GAP_MM)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..model.caution import MODERATE, SERIOUS, SLIGHT, Caution, CautionKind
-from ..model.course import COMMON, INTERNAL, MIDDLE, PARTS_OF, VEIN, Part
+from ..model.course import COMMON, EXTERNAL, INTERNAL, MIDDLE, PARTS_OF, VEIN, Part
 from ..model.lumen import Lumen
 from ..model.stenosis import Finding
 from ..model.track import DOUBTFUL_BELOW, StopReason
@@ -35,6 +35,7 @@ GO_ON = (
 )
 FIRST_SEGMENT_MM = {Part.MIDDLE_CEREBRAL: 25.0, Part.SUBCLAVIAN: 50.0}  # beyond this they have branched
 SUPRACLINOID_MM = 6.0  # the shortest in `phantom/courses.py`, less the error of its landmark
+WIDEST_EXTERNAL_MM = 5.0  # it is about 4 mm wide, and the common carotid about 6
 LOOSE = (StopReason.LOST, StopReason.SCAN_GAP, StopReason.TOO_SMALL)
 WHOLE = (StopReason.JUNCTION, StopReason.JOINED_LARGER_VESSEL)
 
@@ -133,6 +134,15 @@ def _unfit(lumen: Lumen, profile: Profile, markers: Markers) -> Verdict | None:
         return Verdict(
             Finding.TOO_UNSURE, "The artery fills, but its lumen ends upstream, where it is very tight or shut.", 0
         )
+    if (
+        markers.method == NASCET
+        and not markers.reference_is_normal
+        and profile.distal_stop in (*LOOSE, StopReason.LUMEN_ENDS)
+    ):
+        reason = f"No lumen was found beyond {profile.positions[-1]:.0f} mm: the artery may be shut or nearly so there."
+        return Verdict(
+            Finding.TOO_UNSURE, f"{reason} If it shows further on, extend the track to it.", len(profile.order) - 1
+        )
     if markers.method == NASCET and not markers.reference_is_normal:
         return Verdict(
             Finding.TOO_SHORT, "The track shows no normal artery beyond the bulb; extend it, or set the reference."
@@ -147,6 +157,12 @@ def _unfit(lumen: Lumen, profile: Profile, markers: Markers) -> Verdict | None:
     if course.kind == COMMON and profile.distal_stop in LOOSE and not profile.narrowings:
         reason = "The artery is lost short of the bulb, which may be tight or shut. Extend it, or click above the fork."
         return Verdict(Finding.TOO_UNSURE, reason, len(profile.order) - 1)
+    is_trunk = np.median(profile.diameters[: profile.rows(SHORTEST_MM)]) > WIDEST_EXTERNAL_MM
+    if course.kind == EXTERNAL and not course.origin_seen and is_trunk:
+        reason = (
+            "It starts as wide as a common carotid, and no internal carotid was seen to leave it. That may be shut."
+        )
+        return Verdict(Finding.TOO_UNSURE, reason, 0)
     is_cut_off = profile.proximal_stop in LOOSE or (profile.distal_stop in LOOSE and lumen.positions[-1] < SHORTEST_MM)
     if course.kind == MIDDLE and is_cut_off and not profile.narrowings:
         reason = "Its first segment was not followed from end to end, and may be shut. Look at it from the terminus on."

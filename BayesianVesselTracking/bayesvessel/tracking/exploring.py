@@ -37,6 +37,8 @@ FIRST_EFFORT = 1500  # hypotheses: a carotid with its neighbours. Each further e
 WHOLE_EFFORT = 16_000  # all the arteries of a head and neck, with their branches
 SEED_REMOTENESS = 1.0  # of the last seed of a scan, so that the surest have grown before it is tried
 BEYOND_MM = 22.0  # how far past a loose end the vessel is looked for
+BEYOND_RADII = 16.0  # or so far past a wide one: a carotid's plaque or streaks can be 4 cm long
+WORTH_FOLLOWING = 0.5  # the probability of an artery there. To miss it could make an occlusion of an open one
 FAN_MM, FAN_COSINE = (4.0, 7.0, 11.0), 0.2
 ARTERIAL_QUANTILE = 0.6  # of the seeds' brightness: veins are among them, and are mostly dimmer
 OUTSHONE = 1.5  # even in a late scan, veins have at most about 1.4 times the arteries' contrast
@@ -140,7 +142,9 @@ class Search:
         for path in ends:
             nodes = self.graph.nodes[path]
             tip, last = nodes[-1], nodes["centre"][-1] - nodes["centre"][-LAST_NODES:][0]
-            spots = bright_spots(self.scan.crop_around(tip["centre"] + last / 2, BEYOND_MM), self.observer.levels.is_ct)
+            reach = max(BEYOND_MM, min(BEYOND_RADII * np.median(nodes["radius"][-2 * STAYS_NODES :]), 2 * BEYOND_MM))
+            near = self.scan.crop_around(tip["centre"] + unit(last) * reach / 4, reach)
+            spots = bright_spots(near, self.observer.levels.is_ct)
             # In a canal or a sinus no dark tissue rings an artery, so the model also looks straight ahead.
             ways = np.tile(RAYS[RAYS @ unit(last) > FAN_COSINE], (len(FAN_MM), 1))
             fan = tip["centre"] + ways * np.repeat(FAN_MM, len(ways) // len(FAN_MM))[:, None]
@@ -148,9 +152,8 @@ class Search:
             points, axes, radii, brightness = map(
                 np.concatenate, zip(spots, (fan, ways, sizes, 0 * sizes + tip["blood"]), strict=True)
             )
-            seeds = sure_seeds(
-                self.observer, points, axes, radii, self.blood if self.observer.levels.is_ct else brightness
-            )
+            blood = self.blood if self.observer.levels.is_ct else brightness
+            seeds = sure_seeds(self.observer, points, axes, radii, blood, WORTH_FOLLOWING)
             beyond = lengths[path[-1]] + np.linalg.norm(seeds["centre"] - tip["centre"], axis=1)
             self._found.add_seeds(seeds, lengths=beyond)
             self._found.hurry(nodes["centre"][-1], BEYOND_MM)

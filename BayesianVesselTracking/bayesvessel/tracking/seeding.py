@@ -57,10 +57,12 @@ def bright_spots(scan: Scan, is_ct: bool) -> tuple[Array, Array, Array, Array]:
     return scan.to_ras(kji[chosen, ::-1] * strides), axes, np.array(RING_STEPS)[ring] * LATTICE_MM / 2, own[chosen]
 
 
-def sure_seeds(observer: Observer, points: Array, axes: Array, radii: Array, blood: Array | float) -> Array:
+def sure_seeds(
+    observer: Observer, points: Array, axes: Array, radii: Array, blood: Array | float, least: float = SURE
+) -> Array:
     """The observations that these poses settle into, if surely in an artery; the surest and widest first."""
     known = float(blood) if isinstance(blood, float) else None
     seen = observe_all(observer, points, axes, radii, np.maximum(blood, least_blood(observer.levels)))
     seen = settled(observer, seen[seen["artery"] > WORTH_SETTLING], 2, known)
-    seen = seen[(seen["artery"] > SURE) & (seen["in_air"] < IN_LUNG)]
+    seen = seen[(seen["artery"] > least) & (seen["in_air"] < IN_LUNG)]
     return seen[np.argsort((1 - seen["artery"]) / seen["radius"] ** 2, kind="stable")]
