@@ -186,5 +186,5 @@ def fit_anatomy(
             "side": 0.5 * (logistic_loss(both[:, RIGHT], (side + 1) / 2, reduction="none") * is_named).mean(),
         }
 
-    fit(network, losses, steps, 2e-3 if start else 3e-3)
+    fit(network, losses, steps, 1.2e-3 if start else 3e-3)
     return arrays_of(network.named_layers())

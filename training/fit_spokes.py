@@ -56,7 +56,7 @@ def _cell_losses(outputs: Tensor, truth: Tensor) -> dict[str, Tensor]:
 def _fitted(network: SpokeNetwork, losses: Callable[[], Batch], steps: int, start: Weights | None) -> Weights:
     if start:
         load_layers(network.named_layers(), start)
-    fit(network, losses, steps, 2.5e-3 if start else 4e-3)
+    fit(network, losses, steps, 1.5e-3 if start else 4e-3)
     return arrays_of(network.named_layers())
 
 
