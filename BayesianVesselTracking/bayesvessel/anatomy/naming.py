@@ -19,15 +19,25 @@ from .bridges import LONGEST_MM as LONGEST_GAP_MM
 from .bridges import with_bridges
 from .context import context_of
 from .labels import Labels, label
-from .routes import CAROTID, FAMILIES, RUN_THROUGH, Route, feeder_of, routes_of, spliced, without_rivals
+from .routes import (
+    CAROTID,
+    FAMILIES,
+    LONGEST_PLAQUE_MM,
+    RUN_THROUGH,
+    Route,
+    feeder_of,
+    routes_of,
+    short_of_specks,
+    spliced,
+    without_rivals,
+)
 from .sides import with_sides
 
 LONGEST_GAP_IN_HEAD_MM = 12.0  # that is bridged where the other side is near
 FORK_MM = 8.0  # branches that start this near are of one fork
 SURE_NAME = 0.6  # under this probability a name is withheld
 LEAST_EXTERNAL_MM = 12.0  # so much of an external carotid shows that the fork has been passed
-LEAST_FILLING_MM = 25.0  # of a carotid beyond a gap: longer than a plaque
-EMPTY_MM, MAY_BE_CAROTID = 45.0, 0.1  # how far above a stump no vessel may have even this probability of being it
+MAY_BE_CAROTID = 0.1  # a vessel above a stump with even this probability could be its continuation
 LEAST_DOUBT = 0.02  # of a name
 MOST_ROUNDS = 4
 LOOSE = (StopReason.LOST, StopReason.LUMEN_ENDS, StopReason.SCAN_GAP, StopReason.TOO_SMALL, StopReason.LENGTH_LIMIT)
@@ -44,20 +54,10 @@ class Naming:
         self.labels = Labels(*(each[:first_bridge] for each in labels))
         routes = routes_of(bridged, labels, self._are_shut(bridged, labels), first_bridge)
         routes = [route for route in routes if route.probability >= SURE_NAME]
-        routes = list(map(self._short_of_specks, spliced(routes, self.graph.points, self._may_cross)))
+        routes = spliced(routes, self.graph.points, self._may_cross)
+        routes = [route if open_ends[route.nodes[-1]] else short_of_specks(route, self.graph) for route in routes]
         routes = with_sides(routes, self.graph.points) if search.scan.oriented else routes
         self.routes = without_rivals(routes, self.graph.points)
-
-    def _short_of_specks(self, route: Route) -> Route:
-        """A carotid may cross a gap in the neck because it fills beyond. A speck of plaque or a twig is not that."""
-        if route.family != CAROTID or route.parts[-1] > Part.NECK or self.graph.degrees[route.nodes[-1]] > 1:
-            return route
-        neighbours = np.where(self.graph.leaving < 0, -1, self.graph.heads[self.graph.leaving])[route.nodes[:-1]]
-        for row in np.flatnonzero(~(neighbours == route.nodes[1:, None]).any(axis=1)) + 1:
-            is_speck = row > LAST_NODES and self.length(route.nodes[row:]) < LEAST_FILLING_MM
-            if is_speck and self.search.reason_at(route.nodes) is not StopReason.LEFT_SCAN:
-                return replace(route, nodes=route.nodes[:row], parts=route.parts[:row])
-        return route
 
     def _are_shut(self, bridged: Graph, labels: Labels) -> Array:
         """For each edge, whether it is a bridge that no blood takes."""
@@ -104,7 +104,7 @@ class Naming:
         offsets, nodes = self.graph.points - tip, self.graph.nodes
         distances, could_be_it = np.linalg.norm(offsets, axis=1), np.zeros(len(nodes), bool)
         could_be_it[self.graph.heads[self.labels.parts[:, PARTS_OF[INTERNAL]].sum(axis=1) > MAY_BE_CAROTID]] = True
-        could_be_it &= (distances < EMPTY_MM) & (offsets @ way > 0)
+        could_be_it &= (distances < LONGEST_PLAQUE_MM) & (offsets @ way > 0)
         could_be_it &= nodes["radius"] > LIKE_WIDTH * np.median(last["radius"])
         for other in self.routes:
             could_be_it[other.nodes] &= other.family == CAROTID and other is not route

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
 
 from ..model.arrays import Array
 from ..model.course import COMMON, EXTERNAL, INTERNAL, MIDDLE, PARTS_OF, VERTEBRAL, Part
+from ..model.polyline import arc_length
 from ..tracking.graph import Graph
 from .labels import Labels
 from .trees import Branch, trees_of
@@ -27,6 +28,8 @@ LONGEST_MM = {  # further on, an artery's branches are too alike to tell apart
 }
 RUN_THROUGH = (CAROTID, VERTEBRAL, "basilar", MIDDLE)  # these have no loose end unless something is wrong
 LONGEST_SPLICE_MM = 30.0  # a little over one vertebra, or the widest band of streaks
+LONGEST_PLAQUE_MM = 45.0  # so much of a carotid may be hidden
+LEAST_FILLING_MM = 25.0  # of a carotid beyond a gap
 LEAST_OWN_EVIDENCE = 3.0  # of one artery in a tree. The stump of a middle cerebral needs none, and must not be lost
 LEAST_SHARE = 0.01  # no part is ruled out at any one place
 SIDES_APART_MM = 18.0  # arteries of the neck that lie nearer than this are of one side
@@ -69,10 +72,12 @@ def spliced(routes: list[Route], points: Array, may_cross: Callable[[Array, int]
     """An artery that was lost for a stretch and found again is one route. `may_cross` takes two nodes and a part."""
     for lower, upper in permutations(routes, 2):
         ends = np.array([lower.nodes[-1], upper.nodes[0]])
+        is_in_neck = lower.family == CAROTID and upper.parts[0] <= Part.NECK
         if (
             lower.family == upper.family in RUN_THROUGH
             and lower.parts[-1] <= upper.parts[0] + 1
-            and np.linalg.norm(points[ends[0]] - points[ends[1]]) < LONGEST_SPLICE_MM
+            and np.linalg.norm(points[ends[0]] - points[ends[1]])
+            < (LONGEST_PLAQUE_MM if is_in_neck else LONGEST_SPLICE_MM)
             and lower.right * upper.right > -1
             and (upper.family != CAROTID or upper.parts[-1] >= Part.PETROUS)  # or it could be the external
             and may_cross(ends, lower.parts[-1])
@@ -89,6 +94,17 @@ def spliced(routes: list[Route], points: Array, may_cross: Callable[[Array, int]
             others.insert(min(routes.index(lower), routes.index(upper)), whole)
             return spliced(others, points, may_cross)
     return routes
+
+
+def short_of_specks(route: Route, graph: Graph) -> Route:
+    """A carotid may cross a gap in the neck because it fills beyond. A speck of plaque or a twig is not that."""
+    if route.family != CAROTID or route.parts[-1] > Part.NECK or graph.degrees[route.nodes[-1]] > 1:
+        return route
+    neighbours = np.where(graph.leaving < 0, -1, graph.heads[graph.leaving])[route.nodes[:-1]]
+    is_gap, along = ~(neighbours == route.nodes[1:, None]).any(axis=1), arc_length(graph.points[route.nodes])
+    is_gap &= (along[-1] - along[1:] < LEAST_FILLING_MM) & (along[:-1] > along[-1] - along[1:])
+    kept = slice(int(is_gap.argmax()) + 1)
+    return replace(route, nodes=route.nodes[kept], parts=route.parts[kept]) if is_gap.any() else route
 
 
 def _route(graph: Graph, labels: Labels, branches: list[Branch]) -> Route:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from bayesvessel import Part
 from bayesvessel.anatomy.bridges import with_bridges
 from bayesvessel.anatomy.labels import Labels
-from bayesvessel.anatomy.routes import CAROTID, routes_of, spliced, without_rivals
+from bayesvessel.anatomy.routes import CAROTID, Route, routes_of, short_of_specks, spliced, without_rivals
 from bayesvessel.model import polyline
 from bayesvessel.tracking.graph import Graph
 from bayesvessel.tracking.observation import OBSERVATION
@@ -137,3 +137,20 @@ def test_two_stretches_are_one_artery_if_they_follow_each_other_across_no_clot(l
     joined = spliced(found, graph.points, lambda ends, part: is_open)
     assert len(joined) == count and sum(len(route.nodes) for route in joined) == len(graph.nodes)
     assert all((np.diff(graph.points[route.nodes, 2]) > 0).all() for route in joined)
+
+
+def test_a_carotid_that_fills_again_in_the_neck_is_one_artery_across_a_long_plaque():
+    graph, found = routes(
+        ([(0, 0, -40), (0, 0, 0)], {Part.BULB: 0.9}),
+        ([(0, 0, 40), (0, 0, 70)], {Part.NECK: 0.9}),
+        ([(0, 0, 70), (0, 0, 90)], {Part.PETROUS: 0.9}),
+    )
+    assert len(found) == 2 and len(spliced(found, graph.points, lambda ends, part: True)) == 1
+
+
+@pytest.mark.parametrize(("beyond", "last"), [(8, 0), (35, 40)])
+def test_a_stump_is_not_led_on_into_a_speck_of_its_plaque(beyond, last):
+    graph, _ = drawn(([(0, 0, -40), (0, 0, 0)], {Part.BULB: 1}), ([(0, 0, 5), (0, 0, 5 + beyond)], {Part.BULB: 1}))
+    nodes = np.argsort(graph.points[:, 2])
+    route = short_of_specks(Route(CAROTID, nodes, np.full(len(nodes), Part.BULB), 50, 1, 0), graph)
+    assert graph.points[route.nodes[-1], 2] == pytest.approx(last) and len(route.parts) == len(route.nodes)

@@ -90,6 +90,18 @@ def test_a_carotid_that_is_lost_short_of_its_bulb_is_not_called_healthy():
     assert other("common carotid", Part.COMMON_CAROTID, knots).finding is Finding.GRADED
 
 
+def test_a_carotid_that_is_lost_in_its_bulb_may_be_shut_and_is_not_merely_too_short():
+    lost = grade_stenosis(round_lumen([*BULB, (50, 6.0)], (StopReason.JUNCTION, StopReason.LOST)))
+    assert lost.finding is Finding.TOO_UNSURE and "may be shut" in lost.notes[0]
+    assert grade_stenosis(round_lumen([*BULB, (50, 6.0)], (StopReason.LEFT_SCAN,) * 2)).finding is Finding.TOO_SHORT
+
+
+@pytest.mark.parametrize(("first", "finding"), [(6.5, Finding.TOO_UNSURE), (4.2, Finding.GRADED)])
+def test_a_common_carotid_that_goes_on_as_the_external_is_no_healthy_external(first, finding):
+    named = {"parts": {0: Part.EXTERNAL_CAROTID}, "kind": "external carotid", "origin_seen": False}
+    assert grade_stenosis(round_lumen([(0, first), (25, first), (35, 4.0), (80, 3.0)], **named)).finding is finding
+
+
 def test_a_lumen_that_ends_in_an_artefact_is_no_occlusion():
     stump = round_lumen([*BULB, (60, 5.0), (90, 5.0)], SHUT)
     assert grade_stenosis(stump).finding is Finding.OCCLUSION
