@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..errors import InputError
 from ..model.forest import Forest, unit_of
 from ..model.scan import Scan
 from ..progress import Progress, no_progress, part

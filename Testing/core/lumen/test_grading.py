@@ -188,8 +188,8 @@ def test_near_occlusion_needs_each_published_criterion_that_can_be_had(least, di
         ([*HEALTHY[:5], (100, 5.0)], ("left the scan", "left the scan"), Finding.GRADED),
         ([*HEALTHY[:5], (100, 5.0)], ("left the scan", "gap in the scan"), Finding.TOO_UNSURE),
         ([*HEALTHY[:5], (100, 5.0)], ("left the scan", "lost"), Finding.TOO_UNSURE),
-        ([*BULB, (50, 2.0), (52, 2.0)], ("left the scan", "lost"), Finding.TOO_SHORT),
-        ([*BULB, (50, 2.0), (52, 2.0), (58, 5.0)], ("left the scan", "lost"), Finding.TOO_SHORT),
+        ([*BULB, (50, 2.0), (52, 2.0)], ("left the scan", "lost"), Finding.TOO_UNSURE),
+        ([*BULB, (50, 2.0), (52, 2.0), (58, 5.0)], ("left the scan", "lost"), Finding.TOO_UNSURE),
     ],
 )
 @pytest.mark.parametrize("is_reversed", [False, True])
