@@ -11,7 +11,7 @@ from bayesvessel.model.arrays import Array
 from bayesvessel.model.course import COMMON, EXTERNAL, INTERNAL, PARTS_OF
 from bayesvessel.phantom.vessels import BRANCH, SIDES, VEIN, Vessel
 
-from .disease import Tube
+from .disease import Tube, one_of
 from .people import random_person
 from .scenes import Scene, painted
 from .tubes import companions, foreign_tubes, tubes_of
@@ -27,7 +27,7 @@ def wide_scene(random: Generator, texture: Array) -> Scene:
     foreign = {"elsewhere": _elsewhere, "test object": _test_object}.get(coverage)
     tubes, half = foreign(random) if foreign else _in_a_person(coverage, random)
     step = max(float(np.cbrt(np.prod(2 * half) / MOST_VOXELS[coverage])), FINEST_MM)
-    illness = random.choice([0, 1 / 1500, 1 / 500, 1 / 200], p=(0.15, 0.4, 0.3, 0.15))
+    illness = one_of([0, 1 / 1500, 1 / 500, 1 / 200], random, p=(0.15, 0.4, 0.3, 0.15))
     illness *= 8 if coverage == "test object" else 1
     is_plain = random.random() < {"elsewhere": 0.45, "test object": 0.8}.get(coverage, 0.05)
     share_of_ct = 0.55 if coverage == "head" else 0.9
@@ -41,7 +41,7 @@ def _elsewhere(random: Generator) -> tuple[list[Tube], Array]:
     if random.random() < 0.55:  # upright, as in a limb or a test object
         turn = Rotation.align_vectors([(0, 0, 1)], [tubes[0].course[-1] - tubes[0].course[0]])[0]
         tubes = [Tube(turn.apply(tube.course - tubes[0].course.mean(axis=0)), tube.healthy) for tube in tubes]
-    tubes += companions(tubes, reach, random, random.choice([0, 1, 1, 4]))
+    tubes += companions(tubes, reach, random, one_of([0, 1, 1, 4], random))
     return tubes, np.minimum(abs(tubes[0].course).max(axis=0) + 12 + radius, reach * np.array([0.8, 0.8, 1.3]))
 
 
@@ -60,7 +60,7 @@ def _test_object(random: Generator) -> tuple[list[Tube], Array]:
     tubes = [Tube(course, radius * np.linspace(1, random.choice([1, random.uniform(0.6, 1.5)]), len(course)))]
     margins = radius + random.uniform(4, 12) * np.array([1, 1, random.choice([-0.8, 1])])
     half = np.maximum(course.max(axis=0) + margins, radius + 6)
-    return tubes + companions(tubes, 15, random, random.choice([0, 0, 2])), half
+    return tubes + companions(tubes, 15, random, one_of([0, 0, 2], random)), half
 
 
 def _in_a_person(coverage: str, random: Generator) -> tuple[list[Tube], Array]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -59,6 +60,10 @@ class Tube:
 
     def beside(self, row: int | np.integer, angle: float) -> Array:
         return np.asarray(np.cos(angle) * self.axes[row, 0] + np.sin(angle) * self.axes[row, 1])
+
+
+def one_of(values: Sequence[float], random: Generator, p: Sequence[float] | None = None) -> float:
+    return values[random.choice(len(values), p=p)]
 
 
 def wander(along: Array, length: float, random: Generator) -> Array:
@@ -134,7 +139,7 @@ def stent(tube: Tube, at: float, random: Generator) -> None:
     tube.diseased = np.maximum(tube.diseased, 0.5 * covered[:, 0])
 
 
-def close(tube: Tube, at: float, way: int, length: float, random: Generator) -> None:
+def close(tube: Tube, at: float, way: float, length: float, random: Generator) -> None:
     """A clot from `at` on, with a blunt or tapering stump."""
     depth = way * (tube.along - at)
     outside, nose = np.maximum(-depth, depth - length), random.choice([1, 1, 1, 3]) * random.uniform(0.6, 1.6)
@@ -188,7 +193,7 @@ def afflict_bulb(tube: Tube, random: Generator) -> None:
         stent(tube, at, random)
         profile = narrow(tube, at, random) if random.random() < 0.45 else 0 * tube.along
     else:
-        profile = narrow(tube, at, random, left=random.choice([0, random.uniform(0.12, 0.55)]))
+        profile = narrow(tube, at, random, left=one_of([0, random.uniform(0.12, 0.55)], random))
     if random.random() < 0.55 and profile.any():
         calcify(tube, profile, random)
 
@@ -215,7 +220,7 @@ def afflict(tube: Tube, at: float, random: Generator) -> None:
         if random.random() < 0.55:
             narrow(tube, at + random.normal(0, 4), random)
     elif kind < 0.80:
-        close(tube, at, random.choice([-1, 1]), random.choice([random.uniform(3, 25), 500]), random)
+        close(tube, at, one_of([-1, 1], random), one_of([random.uniform(3, 25), 500], random), random)
         if random.random() < 0.3:
             calcify(tube, bump(tube.along, at, 10), random)
     elif kind < 0.89:

@@ -170,7 +170,9 @@ class Sampler:
         to_open = np.full(len(truth.radii), np.inf)
         if truth.is_open.any():
             to_open = KDTree(truth.centres[truth.is_open]).query(truth.centres)[0]
-        in_clot = self.rows(~truth.is_open * (0.1 + np.exp(-to_open / 4)), min(count // 4, 5 * (~truth.is_open).sum()))
+        in_clot = self.rows(
+            ~truth.is_open * (0.1 + np.exp(-to_open / 4)), min(count // 4, 5 * int((~truth.is_open).sum()))
+        )
         anywhere = scan.to_ras(random.uniform(0, 1, (20 * count, 3)) * (scan.size - 1))
         brightness = (values_at(self.voxels, anywhere) - scene.tissue) / (scene.blood - scene.tissue)
         anywhere = anywhere[np.argsort((abs(brightness - 0.8) > 0.62) + random.uniform(0, 1.02, len(anywhere)))[:count]]

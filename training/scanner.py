@@ -11,6 +11,7 @@ from scipy import ndimage
 from bayesvessel.model.arrays import Array
 from bayesvessel.model.scan import Scan
 
+from .disease import one_of
 from .scenes import Scene
 from .surroundings import transformed
 
@@ -28,9 +29,9 @@ def acquire(scene: Scene, random: Generator) -> Acquisition:
     canvas, contrast = scene.canvas, scene.blood - scene.tissue
     pixel = max(_between(0.3, 0.75, random), canvas.step * random.uniform(0.75, 1.1))
     thickness = max(
-        random.choice([_between(0.4, 1.3, random), _between(1.2, 3.2, random), 5.0], p=(0.8, 0.185, 0.015)), pixel
+        one_of([_between(0.4, 1.3, random), _between(1.2, 3.2, random), 5.0], random, p=(0.8, 0.185, 0.015)), pixel
     )
-    spacing = max(thickness * random.choice([1, 1, random.uniform(0.5, 1)]), 0.3)
+    spacing = max(thickness * one_of([1, 1, random.uniform(0.5, 1)], random), 0.3)
     blur = _between(max(0.25, 0.55 * pixel), max(0.85, pixel), random)
     blur_across = max(thickness * random.uniform(0.33, 0.55), blur * random.uniform(0.7, 1.1))
     sharpening = random.choice([0, 0, 0, random.uniform(0, 0.5)])

@@ -12,7 +12,7 @@ from bayesvessel.imaging.vectors import as_vector
 from bayesvessel.model.arrays import Array
 from bayesvessel.phantom.painting import Canvas, Lump, paint_lump, paint_tube
 
-from .disease import Tube, afflict, afflict_bulb, vary, wander
+from .disease import Tube, afflict, afflict_bulb, one_of, vary, wander
 from .people import random_person
 from .surroundings import Painter
 from .tubes import companions, foreign_tubes, tubes_of
@@ -61,7 +61,7 @@ def painted(
     is_ct = random.random() < share_of_ct
     blood = float(np.exp(random.uniform(np.log(170), np.log(680)))) if is_ct else 400.0
     tissue = 50.0 if is_ct else random.uniform(0, 130)
-    venous = random.choice([random.uniform(0, 0.5), random.uniform(0.4, 1.0), random.uniform(0.75, 1.3)])
+    venous = one_of([random.uniform(0, 0.5), random.uniform(0.4, 1.0), random.uniform(0.75, 1.3)], random)
     venous *= 1.0 if is_ct or random.random() < 0.25 else 0.2
     # The cavernous sinus fills before the jugular does.
     cavernous = (1.0 if is_ct and random.random() < 0.35 else venous) * random.uniform(0.65, 1.02)

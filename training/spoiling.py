@@ -28,7 +28,7 @@ def spoilt(survey: Survey, random: Generator) -> Survey:
         if random.random() < share and (is_in := sections["part"] == part).any():
             rows = np.flatnonzero(is_in & (vessels == random.choice(vessels[is_in])))
             start = rows[sections["along"][rows, 0].argmin()] if random.random() < FLUSH else random.choice(rows)
-            is_clot = _clot(sections, start, longest, random)
+            is_clot = _clot(sections, int(start), longest, random)
             nodes["dead_end"][graph.tails[is_clot[graph.heads]]] = random.uniform(0, 1) ** 0.5
             kept &= ~is_clot
     kept &= ~_missed(sections, points, random)

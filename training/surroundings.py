@@ -13,7 +13,7 @@ from bayesvessel.model import polyline
 from bayesvessel.model.arrays import Array
 from bayesvessel.phantom.painting import Canvas, Lump, paint_lump, paint_tube, section_axes
 
-from .disease import Tube, lobes, wander
+from .disease import Tube, lobes, one_of, wander
 
 CLUTTER_MM = 50.0  # the side of the box by which lumps are counted
 BLOCK = 48
@@ -69,7 +69,7 @@ class Painter:
         random = self.random
         self.canvas.values[:] = self.tissue * (1 + random.uniform(0, 0.3) * self.field(random.uniform(2, 12)))
         for _ in range(random.poisson(5 * self.boxes)):  # bone and air are dark, fat is bright
-            value = random.choice([0.2 * self.tissue, random.uniform(self.tissue, 0.65 * self.blood)])
+            value = one_of([0.2 * self.tissue, random.uniform(self.tissue, 0.65 * self.blood)], random)
             lump = Lump(0, value, value, 0.2 * value, random.uniform(2, 6), 1.0)
             self.lump(random.uniform(-1, 1, 3) * self.half, np.exp(random.uniform(0.3, 2.6, 3)), lump)
 
@@ -81,8 +81,8 @@ class Painter:
 
     def bone(self, air: bool = False) -> Lump:
         random = self.random
-        marrow = random.choice(
-            [random.uniform(80, 450), random.uniform(300, 750), random.uniform(700, 1500)], p=(0.4, 0.45, 0.15)
+        marrow = one_of(
+            [random.uniform(80, 450), random.uniform(300, 750), random.uniform(700, 1500)], random, p=(0.4, 0.45, 0.15)
         )
         grain = random.uniform(0.1, 0.55) * min(marrow, 600)
         air_above = random.uniform(0.2, 1.6) if air else np.inf

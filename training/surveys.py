@@ -95,7 +95,7 @@ def _clicks(sections: Array, random: Generator) -> Array:
     kinds = np.select([parts == Part.UNNAMED, parts == Part.VEIN, abs(parts - Part.BULB) <= 1], [0, 1, 2], 3)
     weights = sections["radius"].clip(max=3) ** np.where(kinds < 2, 3, 0)
     weights = weights * np.array([0.08, 0.17, 0.4, 0.35])[kinds] / np.bincount(kinds, weights)[kinds]
-    chosen = random.choice(len(parts), CLICKS, p=weights / weights.sum()) if len(parts) else []
+    chosen = random.choice(len(parts), CLICKS, p=weights / weights.sum()) if len(parts) else np.zeros(0, int)
     return np.asarray(sections["centre"][chosen] + random.normal(0, 0.3, (len(chosen), 3)))
 
 

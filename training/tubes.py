@@ -66,9 +66,9 @@ def _marks(vessel: Vessel, random: Generator) -> Array:
         between, along = slice(vessel.parts["V2"], vessel.parts["V4"]), polyline.arc_length(vessel.points)
         marks["canal"][between] = along[between] % random.uniform(15, 20) < random.uniform(4, 8)
         marks["sinus"][between] = random.random() < 0.5
-    for part, mark in (("skull", "skull"), ("foramen", "canal"), ("plexus", "sinus")):
-        if part in vessel.parts:
-            marks[mark][vessel.rows_of(part)] = True
+    for stretch, mark in (("skull", "skull"), ("foramen", "canal"), ("plexus", "sinus")):
+        if stretch in vessel.parts:
+            marks[mark][vessel.rows_of(stretch)] = True
     return marks
 
 

@@ -26,7 +26,7 @@ LEAST_VERSIONS = {
     "scipy": "1.13",
     "matplotlib": "3.11",
     "pydicom": "3.0",
-    "highdicom": "0.28",
+    "highdicom": "0.29",
     "nibabel": "5.5",
     "jinja2": "3.1",
     "imagecodecs": "2026.3",

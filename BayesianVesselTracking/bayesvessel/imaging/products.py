@@ -54,4 +54,4 @@ def add_product(out: Array, left: Array, right: Array, turn: int) -> None:
     """`out += roll(left, -turn, axis=0) @ right`, for C-ordered float32. Rows of `right` beyond those are not read."""
     for row in range(0, out.shape[0], TILE_ROWS):
         for column in range(0, out.shape[1], TILE_COLUMNS):
-            _add_tile(out, left, right, row, column, turn)
+            _add_tile(out, left, right, row, column, turn)  # type: ignore[call-arg]  # Numba supplies the first

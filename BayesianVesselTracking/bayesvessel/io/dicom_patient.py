@@ -110,7 +110,7 @@ def _source_images(scan: Scan, source: Dataset) -> list[Dataset]:
 def _key_image(source: Dataset, png: bytes, number: int, series: dict[str, Any]) -> Dataset:
     pixels = np.asarray(Image.open(io.BytesIO(png)).convert("RGB"))
     image: Dataset = hd.sc.SCImage.from_ref_dataset(
-        source, pixels, "RGB", 8, "PATIENT", sop_instance_uid=new_uid(), instance_number=number,
+        source, pixels, "RGB", coordinate_system="PATIENT", sop_instance_uid=new_uid(), instance_number=number,
         patient_orientation=("L", "F"), **series,
     )  # fmt: skip
     for keyword in ("PatientOrientation", "Laterality"):  # a page of several views has neither

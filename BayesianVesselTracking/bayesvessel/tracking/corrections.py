@@ -179,7 +179,7 @@ def _splice(old: Track, new: Track, via: Array) -> Track:
     gap, nearest = KDTree(old.points).query(new.points)
     at, shared = polyline.nearest_index(new.points, via), np.flatnonzero(gap < SAME_PATH_MM)
     leaves = shared[shared < at].max(initial=0)
-    spliced = join(old, nearest[leaves] + 1, new, leaves + 1)
+    spliced = join(old, nearest[leaves] + 1, new, int(leaves) + 1)
     returns = shared[(shared > at) & (nearest[shared] > nearest[leaves])]
     if len(returns):
         return join(spliced, nearest[leaves] + returns[0] - leaves, old, nearest[returns[0]])

@@ -52,9 +52,9 @@ def bright_spots(scan: Scan, is_ct: bool) -> tuple[Array, Array, Array, Array]:
     order = order[darkness[order] >= DARK_SPOKES]
     firsts = np.unique((kji[order] // CELL_STEPS) @ steps, return_index=True)[1]
     chosen = order[np.sort(firsts)[:MOST_CANDIDATES]]
-    axis, ring = np.divmod(best[chosen], len(RING_STEPS))
-    axes = (scan.ijk_to_ras[:3, :3] / scan.spacing).T[2 - axis]
-    return scan.to_ras(kji[chosen, ::-1] * strides), axes, np.array(RING_STEPS)[ring] * LATTICE_MM / 2, own[chosen]
+    ways, rings = np.divmod(best[chosen], len(RING_STEPS))
+    axes = (scan.ijk_to_ras[:3, :3] / scan.spacing).T[2 - ways]
+    return scan.to_ras(kji[chosen, ::-1] * strides), axes, np.array(RING_STEPS)[rings] * LATTICE_MM / 2, own[chosen]
 
 
 def sure_seeds(
