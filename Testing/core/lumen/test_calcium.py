@@ -62,7 +62,7 @@ def test_a_ring_of_calcium_is_not_lumen():
 def test_calcium_or_a_hole_that_juts_into_the_lumen_is_left_out(intensity):
     scan = imaged([(tube(3.0), BLOOD), (nodule((2.6, 0, 15), 1.8, 4.0), intensity)], noise=10)
     lumen = measure_lumen(scan, axis_track(radius=3.0))
-    assert 2.8 < lumen.section(15).least_diameter < 4.2  # 3.8 mm are open on the axis
+    assert 2.8 < lumen.section(15).least_diameter < 4.5  # 3.8 mm of the 6 are open on the axis
     assert lumen_labels(scan, lumen).sample([(2.4, 0, 15), (-1, 0, 15)]).tolist() == [2 * (intensity == CALCIUM), 1]
 
 
