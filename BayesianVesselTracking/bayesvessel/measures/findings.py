@@ -86,9 +86,15 @@ def _occlusion(profile: Profile) -> Verdict | None:
     return None
 
 
+def _ends_in_neck(profile: Profile) -> bool:
+    return profile.distal_stop in (*LOOSE, StopReason.LUMEN_ENDS) and profile.parts.max() < Part.PETROUS
+
+
 def _near_occlusion(profile: Profile, markers: Markers) -> Verdict | None:
     course = profile.course
     if markers.method != NASCET or not markers.reference_is_normal or markers.reference <= markers.narrowest:
+        return None
+    if _ends_in_neck(profile):  # a thread that leads nowhere may be a twig beside a shut artery
         return None
     tight, distal = profile.diameters[[markers.narrowest, markers.reference]]
     compared = [
@@ -134,11 +140,7 @@ def _unfit(lumen: Lumen, profile: Profile, markers: Markers) -> Verdict | None:
         return Verdict(
             Finding.TOO_UNSURE, "The artery fills, but its lumen ends upstream, where it is very tight or shut.", 0
         )
-    if (
-        markers.method == NASCET
-        and not markers.reference_is_normal
-        and profile.distal_stop in (*LOOSE, StopReason.LUMEN_ENDS)
-    ):
+    if markers.method == NASCET and not markers.reference_is_normal and _ends_in_neck(profile):
         reason = f"No lumen was found beyond {profile.positions[-1]:.0f} mm: the artery may be shut or nearly so there."
         return Verdict(
             Finding.TOO_UNSURE, f"{reason} If it shows further on, extend the track to it.", len(profile.order) - 1
@@ -151,7 +153,7 @@ def _unfit(lumen: Lumen, profile: Profile, markers: Markers) -> Verdict | None:
         reason = "The internal carotid is thin throughout: small by nature, dissected, or nearly shut out of sight."
         return Verdict(Finding.TOO_UNSURE, reason)
     is_clear = profile.diameters[markers.narrowest] > profile.diameters[markers.reference] / 2
-    if markers.method == NASCET and profile.distal_stop in LOOSE and profile.parts.max() < Part.PETROUS and is_clear:
+    if markers.method == NASCET and _ends_in_neck(profile) and is_clear:
         reason = "The artery is lost in the neck, so it may be the external carotid, or shut further on. Extend it."
         return Verdict(Finding.TOO_UNSURE, reason, len(profile.order) - 1)
     if course.kind == COMMON and profile.distal_stop in LOOSE and not profile.narrowings:
@@ -168,8 +170,9 @@ def _unfit(lumen: Lumen, profile: Profile, markers: Markers) -> Verdict | None:
         reason = "Its first segment was not followed from end to end, and may be shut. Look at it from the terminus on."
         return Verdict(Finding.TOO_UNSURE, reason, 0 if profile.proximal_stop in LOOSE else len(profile.order) - 1)
     row = markers.narrowest
-    if is_named and profile.narrowings and profile.confidence[row] < LOST_LUMEN and not profile.in_bulb[row]:
-        reason = f"No lumen shows at {profile.positions[row]:.0f} mm: it is very tight there, or the track strays."
+    is_lost = profile.confidence[row] < (DOUBTFUL_BELOW if profile.is_spoilt[row] else LOST_LUMEN)
+    if is_named and profile.narrowings and is_lost and not profile.in_bulb[row]:
+        reason = f"No clear lumen shows at {profile.positions[row]:.0f} mm: it is tight there, or the track strays."
         return Verdict(Finding.TOO_UNSURE, reason, row)
     graded = in_nascet_reach(profile) if markers.method == NASCET else profile.is_own
     if not markers.reference_is_normal or (profile.assessable[graded].mean() < 1 / 3 and not profile.narrowings):

@@ -102,6 +102,12 @@ def test_a_common_carotid_that_goes_on_as_the_external_is_no_healthy_external(fi
     assert grade_stenosis(round_lumen([(0, first), (25, first), (35, 4.0), (80, 3.0)], **named)).finding is finding
 
 
+def test_a_thread_is_a_near_occlusion_only_if_it_leads_on():
+    thread = [*BULB, (50, 0.8), (53, 0.8), (62, 1.4), (100, 1.4)]
+    assert grade_stenosis(round_lumen([*thread, *HEAD])).finding is Finding.NEAR_OCCLUSION
+    assert grade_stenosis(round_lumen(thread, SHUT)).finding is Finding.TOO_UNSURE
+
+
 def test_a_lumen_that_ends_in_an_artefact_is_no_occlusion():
     stump = round_lumen([*BULB, (60, 5.0), (90, 5.0)], SHUT)
     assert grade_stenosis(stump).finding is Finding.OCCLUSION
