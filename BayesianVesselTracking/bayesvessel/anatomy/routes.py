@@ -10,7 +10,7 @@ import numpy as np
 
 from ..model.arrays import Array
 from ..model.course import COMMON, EXTERNAL, INTERNAL, MIDDLE, PARTS_OF, VERTEBRAL, Part
-from ..model.polyline import arc_length
+from ..model.polyline import arc_length, nearest_index
 from ..tracking.graph import Graph
 from .labels import Labels
 from .trees import Branch, trees_of
@@ -29,6 +29,7 @@ LONGEST_MM = {  # further on, an artery's branches are too alike to tell apart
 RUN_THROUGH = (CAROTID, VERTEBRAL, "basilar", MIDDLE)  # these have no loose end unless something is wrong
 LONGEST_SPLICE_MM = 30.0  # a little over one vertebra, or the widest band of streaks
 LONGEST_PLAQUE_MM = 45.0  # so much of a carotid may be hidden
+MOST_OVERLAP_MM = 15.0  # of two stretches that are spliced: a bend may bring their ends side by side
 LEAST_FILLING_MM = 25.0  # of a carotid beyond a gap
 LEAST_OWN_EVIDENCE = 3.0  # of one artery in a tree. The stump of a middle cerebral needs none, and must not be lost
 LEAST_SHARE = 0.01  # no part is ruled out at any one place
@@ -78,6 +79,7 @@ def spliced(routes: list[Route], points: Array, may_cross: Callable[[Array, int]
             and lower.parts[-1] <= upper.parts[0] + 1
             and np.linalg.norm(points[ends[0]] - points[ends[1]])
             < (LONGEST_PLAQUE_MM if is_in_neck else LONGEST_SPLICE_MM)
+            and _lie_end_to_end(points[lower.nodes], points[upper.nodes])
             and lower.right * upper.right > -1
             and (upper.family != CAROTID or upper.parts[-1] >= Part.PETROUS)  # or it could be the external
             and may_cross(ends, lower.parts[-1])
@@ -94,6 +96,12 @@ def spliced(routes: list[Route], points: Array, may_cross: Callable[[Array, int]
             others.insert(min(routes.index(lower), routes.index(upper)), whole)
             return spliced(others, points, may_cross)
     return routes
+
+
+def _lie_end_to_end(lower: Array, upper: Array) -> bool:
+    """Not side by side, as a streak of plaque lies along its artery."""
+    overlaps = (arc_length(own)[nearest_index(own, other[0])] for own, other in permutations((lower[::-1], upper)))
+    return bool(max(overlaps) < MOST_OVERLAP_MM)
 
 
 def short_of_specks(route: Route, graph: Graph) -> Route:

@@ -11,11 +11,11 @@ import numpy as np
 from ..model.caution import SERIOUS, Caution, CautionKind
 from ..model.lumen import Lumen
 from ..model.stenosis import MILD_FROM_PERCENT, Finding, Lesion, Stenosis
-from .findings import Verdict, blind_stretches, cautions, name_cautions, obstacle
+from .findings import LOST_LUMEN, Verdict, blind_stretches, cautions, name_cautions, obstacle
 from .markers import NASCET, WASID, Markers, in_nascet_reach, method_at, place_markers
 from .profile import Profile
 
-NINETY_FIVE = 1.96  # standard errors
+NINETY_FIVE = 2.2  # standard errors. Their tails lie between a normal's (1.96) and, for the same mean, Laplace's (2.4)
 SHARED_ERROR = 0.6  # of a section's: the part that its neighbours have too, and that choosing a typical one leaves
 USELESS_POINTS = 50.0  # an interval this wide spans every category
 
@@ -105,9 +105,11 @@ def _percent(ratio: float) -> float:
 
 
 def _least_if_hidden(profile: Profile, narrowest: int, whole_lesion: bool) -> float:
-    """The least diameter that could lie in the sections of the marker's lesion that are not assessable."""
+    """The least diameter that could lie where the marker's lesion is not assessable, or a bulb shows no lumen."""
     lesion = next((one for one in profile.narrowings if whole_lesion and one.narrowest == narrowest), None)
     rows = np.arange(lesion.first, lesion.last + 1) if lesion else np.array([narrowest])
+    is_lost = profile.in_bulb & (profile.confidence < LOST_LUMEN) & whole_lesion
+    rows = np.r_[rows, np.flatnonzero(is_lost)]
     rows = rows[~profile.assessable[rows]]
     return float(np.min(profile.diameters[rows] - NINETY_FIVE * profile.errors[rows], initial=np.inf))
 

@@ -154,3 +154,13 @@ def test_a_stump_is_not_led_on_into_a_speck_of_its_plaque(beyond, last):
     nodes = np.argsort(graph.points[:, 2])
     route = short_of_specks(Route(CAROTID, nodes, np.full(len(nodes), Part.BULB), 50, 1, 0), graph)
     assert graph.points[route.nodes[-1], 2] == pytest.approx(last) and len(route.parts) == len(route.nodes)
+
+
+def test_a_streak_beside_the_bulb_is_not_spliced_in_before_the_common_carotid():
+    graph, found = routes(
+        ([(0, 0, -30), (0, 0, 0)], {Part.COMMON_CAROTID: 0.95}),
+        ([(0, 0, 0), (0, 0, 60)], {Part.NECK: 0.95}),
+        ([(0, 0, 60), (0, 0, 80)], {Part.PETROUS: 0.95}),
+        ([(4, 0, -4), (4, 0, 8)], {Part.BULB: 0.95}),
+    )
+    assert len(found) == 2 and spliced(found, graph.points, lambda ends, part: True) == found
