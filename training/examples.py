@@ -228,7 +228,7 @@ class Sampler:
     def sections(self, count: int) -> Examples:
         truth, random, stencil = self.truth, self.random, sections.STENCIL
         weights = truth.importance**1.3 * ~truth.is_vein * (truth.overlap < 0.55) / np.hypot(truth.radii, 3)
-        weights *= 1 + 2 * self.spoilt(np.arange(len(weights))) + 1.5 * truth.calcium.mean(axis=1) * (truth.radii < 2)
+        weights *= 1 + 4 * self.spoilt(np.arange(len(weights))) + 1.5 * truth.calcium.mean(axis=1) * (truth.radii < 2)
         weights *= 1 + truth.stent
         rows = self.rows(weights * np.where(truth.is_open, truth.open_mm.min(axis=1) > 0.5 * truth.radii, 0.04), count)
         count = len(rows)

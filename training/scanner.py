@@ -15,6 +15,8 @@ from .disease import one_of
 from .scenes import Scene
 from .surroundings import transformed
 
+MOVED = 0.35  # far more scans than in life, or a doubled artery would be taken for one beside a plaque
+
 
 @dataclass(eq=False)
 class Acquisition:
@@ -53,7 +55,7 @@ def acquire(scene: Scene, random: Generator) -> Acquisition:
         bands = 1 + int(np.ptp(zs) / 150)
         for _ in range(random.binomial(bands, 0.22 * scene.is_ct)):
             _streak(image, xs, ys, zs, random)
-        for _ in range(random.binomial(bands, 0.2)):
+        for _ in range(random.binomial(bands, MOVED)):
             _move(image, zs, pixel, random)
         if not scene.is_ct and random.random() < 0.5:  # the seam between two slabs, or a loss of inflow
             image *= (

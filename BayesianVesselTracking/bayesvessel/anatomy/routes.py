@@ -30,6 +30,7 @@ RUN_THROUGH = (CAROTID, VERTEBRAL, "basilar", MIDDLE)  # these have no loose end
 LONGEST_SPLICE_MM = 30.0  # a little over one vertebra, or the widest band of streaks
 LONGEST_PLAQUE_MM = 45.0  # so much of a carotid may be hidden
 MOST_OVERLAP_MM = 15.0  # of two stretches that are spliced: a bend may bring their ends side by side
+SHORTEST_IN_SKULL_MM = 48.0  # from the canal to the terminus, which is about 80 mm
 LEAST_FILLING_MM = 25.0  # of a carotid beyond a gap
 LEAST_OWN_EVIDENCE = 3.0  # of one artery in a tree. The stump of a middle cerebral needs none, and must not be lost
 LEAST_SHARE = 0.01  # no part is ruled out at any one place
@@ -60,6 +61,7 @@ def routes_of(graph: Graph, labels: Labels, is_barred: Array, first_bridge: int)
     routes = list[Route]()
     for tree in trees_of(graph, labels, is_barred, first_bridge):
         arteries: dict[int, list[Branch]] = {}
+        tree = _without_false_siphon(graph, labels, tree)
         for number, branch in enumerate(tree):
             goes_on = branch.feeder >= 0 and branch.kind == INTERNAL
             arteries[number] = [*(arteries.pop(branch.feeder) if goes_on else []), branch]
@@ -67,6 +69,18 @@ def routes_of(graph: Graph, labels: Labels, is_barred: Array, first_bridge: int)
             route, is_stump = _route(graph, labels, branches), branches[0].kind == MIDDLE and branches[0].feeder >= 0
             routes += [route] * (route.evidence > (0 if is_stump else LEAST_OWN_EVIDENCE))
     return routes
+
+
+def _without_false_siphon(graph: Graph, labels: Labels, tree: list[Branch]) -> list[Branch]:
+    """Where the internal carotid is shut, the bends of the external can pass for a siphon, but a very short one."""
+    for number, branch in enumerate(tree):
+        if branch.kind == INTERNAL and branch.feeder >= 0:
+            parts = _parts_along(graph, labels, branch)
+            in_skull = parts >= Part.PETROUS
+            if parts[-1] == Part.SUPRACLINOID and graph.lengths[branch.edges[in_skull]].sum() < SHORTEST_IN_SKULL_MM:
+                rest = [one for one in tree[number + 1 :] if one.feeder != number]
+                return [*tree[:number], branch._replace(edges=branch.edges[~in_skull], is_whole=False), *rest]
+    return tree
 
 
 def spliced(routes: list[Route], points: Array, may_cross: Callable[[Array, int], bool]) -> list[Route]:

@@ -164,3 +164,15 @@ def test_a_streak_beside_the_bulb_is_not_spliced_in_before_the_common_carotid():
         ([(4, 0, -4), (4, 0, 8)], {Part.BULB: 0.95}),
     )
     assert len(found) == 2 and spliced(found, graph.points, lambda ends, part: True) == found
+
+
+@pytest.mark.parametrize(("in_skull", "last", "count"), [(30, 60, 1), (80, 140, 2)])
+def test_a_siphon_that_is_far_too_short_is_none(in_skull, last, count):
+    top = (0, 0, 60 + in_skull)
+    found = ends_of(
+        ([(0, 0, -30), (0, 0, 0)], {Part.COMMON_CAROTID: 0.95}),
+        ([(0, 0, 0), (0, 0, 60)], {Part.NECK: 0.95}),
+        ([(0, 0, 60), top], {Part.SUPRACLINOID: 0.95}),
+        ([top, np.add(top, (20, 0, 0))], {Part.MIDDLE_CEREBRAL: 0.95}),
+    )
+    assert found[0] == (CAROTID, (0, 0, -30), (0, 0, last)) and len(found) == count
