@@ -31,7 +31,7 @@ LONGEST_SPLICE_MM = 30.0  # a little over one vertebra, or the widest band of st
 LONGEST_PLAQUE_MM = 45.0  # so much of a carotid may be hidden
 MOST_OVERLAP_MM = 15.0  # of two stretches that are spliced: a bend may bring their ends side by side
 SHORTEST_IN_SKULL_MM = 48.0  # from the canal to the terminus, which is about 80 mm
-LEAST_FILLING_MM = 25.0  # of a carotid beyond a gap
+LEAST_FILLING_MM = 40.0  # of a carotid beyond a gap: more than a styloid process
 LEAST_OWN_EVIDENCE = 3.0  # of one artery in a tree. The stump of a middle cerebral needs none, and must not be lost
 LEAST_SHARE = 0.01  # no part is ruled out at any one place
 SIDES_APART_MM = 18.0  # arteries of the neck that lie nearer than this are of one side
@@ -119,7 +119,7 @@ def _lie_end_to_end(lower: Array, upper: Array) -> bool:
 
 
 def short_of_specks(route: Route, graph: Graph) -> Route:
-    """A carotid may cross a gap in the neck because it fills beyond. A speck of plaque or a twig is not that."""
+    """A carotid may cross a gap in the neck because it fills beyond. A speck of plaque or a rod of bone is not that."""
     if route.family != CAROTID or route.parts[-1] > Part.NECK or graph.degrees[route.nodes[-1]] > 1:
         return route
     neighbours = np.where(graph.leaving < 0, -1, graph.heads[graph.leaving])[route.nodes[:-1]]

@@ -15,6 +15,9 @@ from ..model.track import Track
 from ..progress import Progress
 from ..tracking.exploring import Search
 from ..tracking.settings import TrackSettings
+from .potentials import SUREST
+
+BLOOD_SPREAD = 0.12  # of its contrast: how the arteries of one CT differ, with noise
 
 
 class LumenGraph(NamedTuple):
@@ -33,12 +36,13 @@ def lumen_in(scan: Scan) -> LumenGraph:
         return LumenGraph(np.empty((0, 3)), np.empty(0), np.empty(0), np.empty((0, 2), int))
     search.grow(settings.most_hypotheses)
     graph = search.graph
-    return LumenGraph(
-        graph.points,
-        graph.nodes["radius"],
-        logit((graph.nodes["artery"] + graph.nodes["vein"]).clip(0, 1)),
-        graph.tails.reshape(-1, 2),
-    )
+    log_odds = logit((graph.nodes["artery"] + graph.nodes["vein"]).clip(0, 1)).clip(-SUREST, SUREST)
+    if search.observer.levels.is_ct:
+        # The model allows for a poor guess at the blood, so it takes a rod of bone for a bright artery.
+        tissue = search.observer.levels.tissue
+        excess = (scan.sample(graph.points, outside=tissue) - search.blood) / (search.blood - tissue)
+        log_odds -= 0.5 * (np.maximum(excess, 0) / BLOOD_SPREAD) ** 2
+    return LumenGraph(graph.points, graph.nodes["radius"], log_odds, graph.tails.reshape(-1, 2))
 
 
 def arteries_in(scan: Scan, progress: Progress) -> dict[str, Track]:

@@ -148,9 +148,9 @@ def test_a_carotid_that_fills_again_in_the_neck_is_one_artery_across_a_long_plaq
     assert len(found) == 2 and len(spliced(found, graph.points, lambda ends, part: True)) == 1
 
 
-@pytest.mark.parametrize(("beyond", "last"), [(8, 0), (35, 40)])
+@pytest.mark.parametrize(("beyond", "last"), [(8, 0), (30, 0), (45, 50)])
 def test_a_stump_is_not_led_on_into_a_speck_of_its_plaque(beyond, last):
-    graph, _ = drawn(([(0, 0, -40), (0, 0, 0)], {Part.BULB: 1}), ([(0, 0, 5), (0, 0, 5 + beyond)], {Part.BULB: 1}))
+    graph, _ = drawn(([(0, 0, -60), (0, 0, 0)], {Part.BULB: 1}), ([(0, 0, 5), (0, 0, 5 + beyond)], {Part.BULB: 1}))
     nodes = np.argsort(graph.points[:, 2])
     route = short_of_specks(Route(CAROTID, nodes, np.full(len(nodes), Part.BULB), 50, 1, 0), graph)
     assert graph.points[route.nodes[-1], 2] == pytest.approx(last) and len(route.parts) == len(route.nodes)
