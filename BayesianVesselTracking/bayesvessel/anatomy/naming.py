@@ -9,10 +9,11 @@ import numpy as np
 
 from ..model import polyline
 from ..model.arrays import Array
-from ..model.course import COMMON, EXTERNAL, IN_THE_HEAD, INTERNAL, PARTS_OF, UNPAIRED, Part
+from ..model.course import COMMON, EXTERNAL, IN_THE_HEAD, INTERNAL, MIDDLE, PARTS_OF, UNPAIRED, Part
 from ..model.track import StopReason
 from ..tracking.exploring import Search
 from ..tracking.graph import Graph
+from ..tracking.paths import walk
 from ..tracking.pruning import LIKE_WIDTH
 from ..tracking.stops import LAST_NODES
 from .bridges import LONGEST_MM as LONGEST_GAP_MM
@@ -35,6 +36,7 @@ from .sides import with_sides
 
 LONGEST_GAP_IN_HEAD_MM = 12.0  # that is bridged where the other side is near
 FORK_MM = 8.0  # branches that start this near are of one fork
+TIP_MM = 5.0  # what lies this near an artery's end is part of it
 SURE_NAME = 0.6  # under this probability a name is withheld
 LEAST_EXTERNAL_MM = 12.0  # so much of an external carotid shows that the fork has been passed
 MAY_BE_CAROTID = 0.1  # a vessel above a stump with even this probability could be its continuation
@@ -81,8 +83,10 @@ class Naming:
     def reasons(self, route: Route) -> tuple[StopReason, StopReason]:
         first, last = (
             self.search.reason_at(nodes) if self.graph.degrees[nodes[-1]] == 1 else StopReason.JUNCTION
-            for nodes in (route.nodes[::-1], route.nodes)
+            for nodes in (route.nodes[::-1], self._to_a_near_end(route.nodes))
         )
+        if route.family == MIDDLE and last is StopReason.LUMEN_ENDS and self._has_branches_near(route):
+            last = StopReason.JUNCTION
         # A fork part of the way along an artery is no end of it: there the name was lost.
         parts = FAMILIES[route.family]
         if first is StopReason.JUNCTION and route.parts[0] != parts[0]:
@@ -94,6 +98,23 @@ class Naming:
         if last in (StopReason.LOST, StopReason.SCAN_GAP) and self.is_empty_beyond(route):
             last = StopReason.LUMEN_ENDS
         return first, last
+
+    def _to_a_near_end(self, nodes: Array) -> Array:
+        """A name may fade just short of a stump's tip, which makes no junction of that place."""
+        graph, edges = self.graph, self.graph.leaving[nodes[-1]]
+        edges = edges[(edges >= 0) & ~np.isin(graph.heads[edges], nodes)]
+        ways = [graph.heads[walk(graph, self.search.findings.onward, edge, TIP_MM, nodes)] for edge in edges]
+        is_stump = bool(ways) and all(graph.degrees[way[-1]] == 1 for way in ways)
+        return np.r_[nodes, max(ways, key=len)] if is_stump else nodes
+
+    def _has_branches_near(self, route: Route) -> bool:
+        """Whether other arteries start at its end, though the search did not join them to it."""
+        nodes, tip = self.graph.nodes, self.graph.nodes[route.nodes[-LAST_NODES:]]
+        is_other = (nodes["radius"] > LIKE_WIDTH * np.median(tip["radius"])) & (nodes["artery"] > 0.5)
+        is_other[self._to_a_near_end(route.nodes)] = False
+        offsets = nodes["centre"][is_other] - tip["centre"][-1]
+        is_ahead = offsets @ (tip["centre"][-1] - tip["centre"][0]) > 0
+        return bool((np.linalg.norm(offsets[is_ahead], axis=1) < TIP_MM).any())
 
     def is_empty_beyond(self, route: Route) -> bool:
         """Whether a carotid ends in a stump, with its place empty for longer than any artefact could hide it."""

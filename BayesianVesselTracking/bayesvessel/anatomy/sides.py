@@ -20,7 +20,9 @@ SAMPLES = 30
 def with_sides(routes: list[Route], points: Array) -> list[Route]:
     """The routes, in order of evidence, with a side wherever that is sure."""
     odds = [
-        float(np.clip(route.right, -MOST_FROM_COURSE, MOST_FROM_COURSE)) + _from_twin(route, routes, points)
+        float(np.clip(route.right, -MOST_FROM_COURSE, MOST_FROM_COURSE))
+        + _from_twin(route, routes, points)
+        + _from_basilar(route, routes, points)
         for route in routes
     ]
     feeders = [feeder_of(route, routes) for route in routes]
@@ -32,6 +34,15 @@ def with_sides(routes: list[Route], points: Array) -> list[Route]:
         else route
         for route, total in zip(routes, totals, strict=True)
     ]
+
+
+def _from_basilar(route: Route, routes: list[Route], points: Array) -> float:
+    """It feeds both posterior cerebrals, and its tip lies between them."""
+    basilar = next((one for one in routes if one.family == "basilar"), None)
+    if basilar is None or route.family != "posterior cerebral":
+        return 0.0
+    lead = np.median(points[route.nodes, 0]) - points[basilar.nodes[-1], 0]
+    return float(np.clip(lead / TWIN_MM, -MOST_FROM_TWIN, MOST_FROM_TWIN))
 
 
 def _from_twin(route: Route, routes: list[Route], points: Array) -> float:

@@ -33,7 +33,7 @@ GO_ON = (
     Part.BASILAR,
     Part.MIDDLE_CEREBRAL,
 )
-FIRST_SEGMENT_MM = {Part.MIDDLE_CEREBRAL: 25.0, Part.SUBCLAVIAN: 50.0}  # beyond this they have branched
+FIRST_SEGMENT_MM = {Part.MIDDLE_CEREBRAL: 20.0, Part.SUBCLAVIAN: 50.0}  # beyond this they have branched
 SUPRACLINOID_MM = 6.0  # the shortest in `phantom/courses.py`, less the error of its landmark
 WIDEST_EXTERNAL_MM = 5.0  # it is about 4 mm wide, and the common carotid about 6
 LOOSE = (StopReason.LOST, StopReason.SCAN_GAP, StopReason.TOO_SMALL)
@@ -165,7 +165,7 @@ def _unfit(lumen: Lumen, profile: Profile, markers: Markers) -> Verdict | None:
             "It starts as wide as a common carotid, and no internal carotid was seen to leave it. That may be shut."
         )
         return Verdict(Finding.TOO_UNSURE, reason, 0)
-    is_cut_off = profile.proximal_stop in LOOSE or (profile.distal_stop in LOOSE and lumen.positions[-1] < SHORTEST_MM)
+    is_cut_off = profile.proximal_stop in LOOSE or lumen.positions[-1] < SHORTEST_MM
     if course.kind == MIDDLE and is_cut_off and not profile.narrowings:
         reason = "Its first segment was not followed from end to end, and may be shut. Look at it from the terminus on."
         return Verdict(Finding.TOO_UNSURE, reason, 0 if profile.proximal_stop in LOOSE else len(profile.order) - 1)

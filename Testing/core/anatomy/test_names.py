@@ -108,6 +108,14 @@ def test_occlusions_are_named_and_the_external_is_not_graded_in_their_place():
     assert clicked.stenosis.finding is Finding.OCCLUSION and clicked.stenosis.percent is None
 
 
+@pytest.mark.parametrize("seed", [6061, 6085])
+def test_the_stump_of_a_middle_cerebral_is_no_short_healthy_one(seed):
+    phantom = bv.head_neck_phantom(seed, None, {}, ["right middle cerebral"])
+    arteries = bv.find_arteries(phantom.scan)
+    assert arteries["right middle cerebral"].stenosis.finding in (Finding.OCCLUSION, Finding.TOO_UNSURE)
+    assert arteries["left middle cerebral"].stenosis.category == "none"
+
+
 @pytest.mark.parametrize(
     ("seed", "variants"),
     [

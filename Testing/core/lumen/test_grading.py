@@ -123,11 +123,13 @@ def test_a_lumen_that_ends_in_an_artefact_is_no_occlusion():
     assert grade_stenosis(spoilt(empty_beyond, 88, 90, 0.2)).finding is Finding.OCCLUSION
 
 
-@pytest.mark.parametrize("stops", [(StopReason.LOST, StopReason.JUNCTION), (StopReason.JUNCTION, StopReason.LOST)])
+@pytest.mark.parametrize(
+    "stops", [BETWEEN_FORKS, (StopReason.LOST, StopReason.JUNCTION), (StopReason.JUNCTION, StopReason.LOST)]
+)
 def test_a_middle_cerebral_that_is_lost_in_its_first_segment_is_not_called_healthy(stops):
     knots = [(0, 2.8), (12, 2.8)]
     assert other("middle cerebral", Part.MIDDLE_CEREBRAL, knots, stops).finding is Finding.TOO_UNSURE
-    assert other("middle cerebral", Part.MIDDLE_CEREBRAL, knots).finding is Finding.GRADED
+    assert other("middle cerebral", Part.MIDDLE_CEREBRAL, [(0, 2.8), (22, 2.8)]).finding is Finding.GRADED
 
 
 def test_a_narrowing_where_the_track_may_have_left_the_lumen_is_neither_graded_nor_passed_over():
