@@ -135,6 +135,8 @@ def _route(graph: Graph, labels: Labels, branches: list[Branch]) -> Route:
     parts = np.concatenate([_parts_along(graph, labels, branch) for branch in branches])
     edges = edges[: np.searchsorted(np.cumsum(graph.lengths[edges]), LONGEST_MM.get(family, np.inf)) + 1]
     own, lengths = labels.parts[edges][:, FAMILIES[family]].sum(axis=1), graph.lengths[edges]
+    if family == MIDDLE and branches[0].feeder >= 0:  # a stump looks like more of the carotid, but lies past its fork
+        own = own + labels.parts[edges, Part.SUPRACLINOID]
     # No vein runs from a carotid's fork into its canal, whatever one stretch of it looks like.
     is_anchored = parts[0] == Part.COMMON_CAROTID and parts[-1] > Part.PETROUS
     return Route(
