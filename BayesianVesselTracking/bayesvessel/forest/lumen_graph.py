@@ -13,11 +13,9 @@ from ..model.arrays import Array
 from ..model.scan import Scan
 from ..model.track import Track
 from ..progress import Progress
-from ..tracking.exploring import Search
+from ..tracking.exploring import BLOOD_SPREAD, Search
 from ..tracking.settings import TrackSettings
 from .potentials import SUREST
-
-BLOOD_SPREAD = 0.12  # of its contrast: how the arteries of one CT differ, with noise
 
 
 class LumenGraph(NamedTuple):
@@ -37,11 +35,7 @@ def lumen_in(scan: Scan) -> LumenGraph:
     search.grow(settings.most_hypotheses)
     graph = search.graph
     log_odds = logit((graph.nodes["artery"] + graph.nodes["vein"]).clip(0, 1)).clip(-SUREST, SUREST)
-    if search.observer.levels.is_ct:
-        # The model allows for a poor guess at the blood, so it takes a rod of bone for a bright artery.
-        tissue = search.observer.levels.tissue
-        excess = (scan.sample(graph.points, outside=tissue) - search.blood) / (search.blood - tissue)
-        log_odds -= 0.5 * (np.maximum(excess, 0) / BLOOD_SPREAD) ** 2
+    log_odds -= 0.5 * (search.excess_at(graph.points) / BLOOD_SPREAD) ** 2
     return LumenGraph(graph.points, graph.nodes["radius"], log_odds, graph.tails.reshape(-1, 2))
 
 

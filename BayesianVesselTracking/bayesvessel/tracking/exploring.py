@@ -39,6 +39,7 @@ SEED_REMOTENESS = 1.0  # of the last seed of a scan, so that the surest have gro
 BEYOND_MM = 22.0  # how far past a loose end the vessel is looked for
 BEYOND_RADII = 16.0  # or so far past a wide one: a carotid's plaque or streaks can be 4 cm long
 WORTH_FOLLOWING = 0.5  # the probability of an artery there. To miss it could make an occlusion of an open one
+BLOOD_SPREAD = 0.12  # of its contrast: how the arteries of one CT differ, with noise
 FAN_MM, FAN_COSINE = (4.0, 7.0, 11.0), 0.2
 ARTERIAL_QUANTILE = 0.6  # of the seeds' brightness: veins are among them, and are mostly dimmer
 OUTSHONE = 1.5  # even in a late scan, veins have at most about 1.4 times the arteries' contrast
@@ -154,6 +155,7 @@ class Search:
             )
             blood = self.blood if self.observer.levels.is_ct else brightness
             seeds = sure_seeds(self.observer, points, axes, radii, blood, WORTH_FOLLOWING)
+            seeds = seeds[self.excess_at(seeds["centre"]) < 2 * BLOOD_SPREAD]
             beyond = lengths[path[-1]] + np.linalg.norm(seeds["centre"] - tip["centre"], axis=1)
             self._found.add_seeds(seeds, lengths=beyond)
             self._found.hurry(nodes["centre"][-1], BEYOND_MM)
@@ -221,6 +223,13 @@ class Search:
         seeds = sure_seeds(self.observer, *bright_spots(self.scan.crop_around(point, BEYOND_MM), True))
         seeds, tissue = seeds[seeds["radius"] > TWIG_RADIUS_MM], self.observer.levels.tissue
         return bool(np.count_nonzero(seeds["blood"] - tissue > OUTSHONE * (self.blood - tissue)) >= STAYS_NODES // 3)
+
+    def excess_at(self, points: Array) -> Array:
+        """On CT, by what share of their contrast these points outshine the arteries. The model allows for a poor guess
+        at the blood, so it takes a rod of bone for a bright artery."""
+        levels = self.observer.levels
+        excess = (values_at(self.observer.voxels, points) - self.blood) / (self.blood - levels.tissue)
+        return np.asarray(np.maximum(excess, 0) * levels.is_ct)
 
     def is_dark_along(self, start: Array, line: Array) -> bool:
         """Whether the scan holds this line, and shows soft tissue along most of it."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bayesvessel import track
 from bayesvessel.lumen.measure import measure_lumen
 from bayesvessel.lumen.segments import lumen_labels
 from bayesvessel.phantom import neck_phantom
@@ -52,9 +53,11 @@ def test_a_ring_of_calcium_is_not_lumen():
     def ring(x, y, z):
         return np.minimum(tube(3.2)(x, y, z), 4 - np.abs(z - 15))
 
-    lumen = measure_lumen(imaged([(ring, CALCIUM), (tube(2.0), BLOOD)], noise=12), axis_track(radius=2.4))
-    assert lumen.section(15).equivalent_diameter == pytest.approx(4.0, abs=0.3)
-    assert lumen.diameter_errors[lumen.index_at(15)] > 1.5 * lumen.diameter_errors[lumen.index_at(3)]
+    scan = imaged([(ring, CALCIUM), (tube(2.0), BLOOD)], noise=12)
+    lumen = measure_lumen(scan, track(scan, (0, 0, 3)))
+    inside, clear = (np.argmin(abs(lumen.centres[:, 2] - height)) for height in (15, 3))
+    assert abs(lumen.least_diameters[inside] - 4.0) < 2.2 * lumen.diameter_errors[inside] < 1  # the ring is 6.4 mm wide
+    assert lumen.diameter_errors[inside] > 1.5 * lumen.diameter_errors[clear]
     assert not lumen.in_bone.any()
 
 

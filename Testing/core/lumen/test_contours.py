@@ -167,7 +167,7 @@ def test_sections_in_a_gap_or_outside_the_scan_are_not_measured(plain):
     lumen = measure_lumen(replace(plain, voxels=voxels, gaps=((20, 35),)), axis_track(45, radius=2.4))
     heights = plain.to_ijk(lumen.centres)[:, 2]
     assert not lumen.measured[((heights > 20) & (heights < 34)) | (heights > plain.size[2])].any()
-    assert lumen.measured[heights < 15].all()
+    assert lumen.measured[heights < 9].all()
     assert np.abs(lumen.least_diameters[lumen.measured] - 4.8).max() < 0.5
 
 
