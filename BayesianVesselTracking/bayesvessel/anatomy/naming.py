@@ -104,7 +104,8 @@ class Naming:
         graph, edges = self.graph, self.graph.leaving[nodes[-1]]
         edges = edges[(edges >= 0) & ~np.isin(graph.heads[edges], nodes)]
         ways = [graph.heads[walk(graph, self.search.findings.onward, edge, TIP_MM, nodes)] for edge in edges]
-        is_stump = bool(ways) and all(graph.degrees[way[-1]] == 1 for way in ways)
+        tips = [way[-1] for way in ways]
+        is_stump = tips and (graph.degrees[tips] == 1).all() and not self.search.findings.is_unfinished[tips].any()
         return np.r_[nodes, max(ways, key=len)] if is_stump else nodes
 
     def _has_branches_near(self, route: Route) -> bool:
@@ -195,11 +196,11 @@ class Naming:
 
 def settled_naming(search: Search, chosen: Callable[[Naming], list[Route]]) -> Naming:
     """Names, after the search has been sent past each loose end of the chosen arteries for as long as that helps."""
-    naming, tried = Naming(search), set[tuple[float, ...]]()
+    naming, tried = Naming(search), np.empty((0, 3))
     for _ in range(MOST_ROUNDS):
-        ends = {tuple(naming.graph.points[nodes[-1]]): nodes for nodes in naming.loose_ends(chosen(naming))}
-        if not search.look_beyond([nodes for tip, nodes in ends.items() if tip not in tried]):
+        points, ends = naming.graph.points, naming.loose_ends(chosen(naming))
+        ends = [nodes for nodes in ends if (np.linalg.norm(tried - points[nodes[-1]], axis=1) > TIP_MM).all()]
+        if not search.look_beyond(ends):
             break
-        tried.update(ends)
-        naming = Naming(search)
+        naming, tried = Naming(search), np.r_[tried, points[[nodes[-1] for nodes in ends]]]
     return naming

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -101,11 +102,10 @@ def _traced(click: Click, direction: Array | None, targets: list[Array], has_end
         pass
     naming = settled_naming(search, lambda naming: _routes_near(naming, stops["centre"]))
     progress(0.6, "Naming the vessel")
-    while True:
+    for doublings in count():
         nodes, observations, reasons = _path(naming, click, stops, direction, has_end)
-        if not (
-            search.findings.is_unfinished[nodes[[0, -1]]].any() and StopReason.LENGTH_LIMIT in reasons and search.grow()
-        ):
+        unfinished = [end for end in nodes[[0, -1]] if search.findings.is_unfinished[end]]
+        if not (unfinished and StopReason.LENGTH_LIMIT in reasons and search.go_on_from(unfinished, 2**doublings)):
             break
         naming = Naming(search)
     progress(0.7, "Refining the centerline")

@@ -136,6 +136,12 @@ class Search:
         self.__dict__.pop("findings", None)
         return bool(self._found.counts[0] > before)
 
+    def go_on_from(self, ends: list[int], efforts: int) -> bool:
+        """Grow, from about these nodes first. False if it could not."""
+        for point in self.graph.points[ends]:
+            self._found.hurry(point, BEYOND_MM)
+        return self.grow(efforts * FIRST_EFFORT)
+
     def look_beyond(self, ends: list[Array]) -> bool:
         """Seek the vessel again past the ends of these paths of nodes. False if nothing new is there."""
         lengths = self.findings.states["length"]
