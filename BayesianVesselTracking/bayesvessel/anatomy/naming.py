@@ -81,11 +81,12 @@ class Naming:
         return not (StopReason.LUMEN_ENDS in reasons and self.search.is_dark_along(start, stop - start))
 
     def reasons(self, route: Route) -> tuple[StopReason, StopReason]:
+        to_tip = self._to_a_near_end(route.nodes)
         first, last = (
             self.search.reason_at(nodes) if self.graph.degrees[nodes[-1]] == 1 else StopReason.JUNCTION
-            for nodes in (route.nodes[::-1], self._to_a_near_end(route.nodes))
+            for nodes in (route.nodes[::-1], to_tip)
         )
-        if route.family == MIDDLE and last is StopReason.LUMEN_ENDS and self._has_branches_near(route):
+        if route.family == MIDDLE and last is StopReason.LUMEN_ENDS and self._has_branches_near(route, to_tip):
             last = StopReason.JUNCTION
         # A fork part of the way along an artery is no end of it: there the name was lost.
         parts = FAMILIES[route.family]
@@ -108,18 +109,18 @@ class Naming:
         is_stump = tips and (graph.degrees[tips] == 1).all() and not self.search.findings.is_unfinished[tips].any()
         return np.r_[nodes, max(ways, key=len)] if is_stump else nodes
 
-    def _has_branches_near(self, route: Route) -> bool:
+    def _has_branches_near(self, route: Route, own: Array) -> bool:
         """Whether other arteries start at its end, though the search did not join them to it."""
         nodes, tip = self.graph.nodes, self.graph.nodes[route.nodes[-LAST_NODES:]]
         is_other = (nodes["radius"] > LIKE_WIDTH * np.median(tip["radius"])) & (nodes["artery"] > 0.5)
-        is_other[self._to_a_near_end(route.nodes)] = False
+        is_other[own] = False
         offsets = nodes["centre"][is_other] - tip["centre"][-1]
         is_ahead = offsets @ (tip["centre"][-1] - tip["centre"][0]) > 0
         return bool((np.linalg.norm(offsets[is_ahead], axis=1) < TIP_MM).any())
 
     def is_empty_beyond(self, route: Route) -> bool:
         """Whether a carotid ends in a stump, with its place empty for longer than any artefact could hide it."""
-        if route.family != CAROTID or route.parts[-1] > Part.NECK or self.graph.degrees[route.nodes[-1]] > 1:
+        if not route.ends_in_neck(self.graph):
             return False
         last = self.graph.nodes[route.nodes[-2 * LAST_NODES :]]
         tip, way = last["centre"][-1], polyline.unit(last["centre"][-1] - last["centre"][0])

@@ -55,6 +55,10 @@ class Route:
     def holds(self, kind: str) -> bool:
         return bool(((self.parts >= PARTS_OF[kind][0]) & (self.parts <= PARTS_OF[kind][-1])).any())
 
+    def ends_in_neck(self, graph: Graph) -> bool:
+        """Whether it is a carotid whose lumen goes no further than the neck."""
+        return bool(self.family == CAROTID and self.parts[-1] <= Part.NECK and graph.degrees[self.nodes[-1]] <= 1)
+
 
 def routes_of(graph: Graph, labels: Labels, is_barred: Array, first_bridge: int) -> list[Route]:
     """All stretches that look like a named artery, those of the best founded tree first."""
@@ -88,11 +92,11 @@ def spliced(routes: list[Route], points: Array, may_cross: Callable[[Array, int]
     for lower, upper in permutations(routes, 2):
         ends = np.array([lower.nodes[-1], upper.nodes[0]])
         is_in_neck = lower.family == CAROTID and upper.parts[0] <= Part.NECK
+        longest = LONGEST_PLAQUE_MM if is_in_neck else LONGEST_SPLICE_MM
         if (
             lower.family == upper.family in RUN_THROUGH
             and lower.parts[-1] <= upper.parts[0] + 1
-            and np.linalg.norm(points[ends[0]] - points[ends[1]])
-            < (LONGEST_PLAQUE_MM if is_in_neck else LONGEST_SPLICE_MM)
+            and np.linalg.norm(points[ends[0]] - points[ends[1]]) < longest
             and _lie_end_to_end(points[lower.nodes], points[upper.nodes])
             and lower.right * upper.right > -1
             and (upper.family != CAROTID or upper.parts[-1] >= Part.PETROUS)  # or it could be the external
@@ -120,11 +124,11 @@ def _lie_end_to_end(lower: Array, upper: Array) -> bool:
 
 def short_of_specks(route: Route, graph: Graph) -> Route:
     """A carotid may cross a gap in the neck because it fills beyond. A speck of plaque or a rod of bone is not that."""
-    if route.family != CAROTID or route.parts[-1] > Part.NECK or graph.degrees[route.nodes[-1]] > 1:
+    if not route.ends_in_neck(graph):
         return route
     neighbours = np.where(graph.leaving < 0, -1, graph.heads[graph.leaving])[route.nodes[:-1]]
     is_gap, along = ~(neighbours == route.nodes[1:, None]).any(axis=1), arc_length(graph.points[route.nodes])
-    is_gap &= (along[-1] - along[1:] < LEAST_FILLING_MM) & (along[:-1] > along[-1] - along[1:])
+    is_gap &= along[-1] - along[1:] < np.minimum(along[:-1], LEAST_FILLING_MM)
     kept = slice(int(is_gap.argmax()) + 1)
     return replace(route, nodes=route.nodes[kept], parts=route.parts[kept]) if is_gap.any() else route
 
