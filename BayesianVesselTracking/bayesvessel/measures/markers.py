@@ -79,7 +79,7 @@ def _by_nascet(profile: Profile, fork: int) -> Markers:
     # The least diameter that is sure. A collapsed artery is narrow throughout, so it has no narrowing to stand out.
     at_most = (
         profile.diameters
-        + profile.errors
+        + profile.doubts
         + np.where((profile.in_bulb & profile.assessable & (at < reference)) | (at == reference), 0, np.inf)
     )
     return Markers(int(at_most.argmin()), reference, NASCET, normal is not None)

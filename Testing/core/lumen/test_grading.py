@@ -109,6 +109,13 @@ def test_a_bulb_in_which_no_lumen_shows_could_hide_any_stenosis():
     assert grade_stenosis(seen).category == "none" and grade_stenosis(hidden).finding is Finding.TOO_UNSURE
 
 
+@pytest.mark.parametrize("error", [0.3, 0.5, 0.7])  # the last is not assessable
+def test_a_slight_dip_in_an_artefact_is_not_graded_however_near_to_assessable_it_is(error):
+    dipped = round_lumen([*BULB, (50, 4.55), (53, 4.55), (62, 5.0), *HEAD])
+    assert grade_stenosis(dipped).percent == pytest.approx(9, abs=1)
+    assert grade_stenosis(spoilt(dipped, 45, 62, error)).percent < 1
+
+
 def test_a_thread_is_a_near_occlusion_only_if_it_leads_on():
     thread = [*BULB, (50, 0.8), (53, 0.8), (62, 1.4), (100, 1.4)]
     assert grade_stenosis(round_lumen([*thread, *HEAD])).finding is Finding.NEAR_OCCLUSION
@@ -310,5 +317,5 @@ def test_a_tight_plaque_in_fat_is_no_dimmed_lumen(seed, percent, spacing):
     phantom = bv.neck_phantom(seed, percent, spacing, small=True)
     stenosis = bv.measure_stenosis(phantom.scan, phantom.truth)
     assert stenosis.nascet_percent == pytest.approx(percent, abs=7)
-    assert round(stenosis.interval[0]) <= percent <= round(stenosis.interval[1])
+    assert stenosis.interval[0] <= percent <= stenosis.interval[1]
     assert stenosis.lumen.measured.all()
