@@ -1,6 +1,6 @@
 """Times the Slicer module's logic on a real MRML scene: `python benchmarks/slicer_logic.py [SCAN R,A,S]`.
 
-With no arguments it uses the phantom, padded to the size of a clinical CTA. It needs the `test` extra.
+With no arguments it uses the phantom, padded to the size of a clinical CTA. It needs the `test-slicer` extra.
 """
 
 import sys
